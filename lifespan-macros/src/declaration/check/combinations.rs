@@ -1,0 +1,133 @@
+//! Keys and types that make no sense together on one field.
+
+use proc_macro2::Ident;
+
+use crate::declaration::language::{Key, Kind, Provided};
+use crate::declaration::model::Field;
+use crate::declaration::types;
+use crate::errors::{mistake, written};
+
+pub fn check(field: &Field) -> syn::Result<()> {
+    check_type(field)?;
+    check_timeouts(field)?;
+    check_repetition(field)?;
+    check_blocking(field)
+}
+
+fn check_type(field: &Field) -> syn::Result<()> {
+    let (name, ty) = (field.label(), &field.ty);
+    let (problem, help) = match (field.kind, field.optional()) {
+        (Kind::Hook, _) if !types::is_unit(ty) => (
+            "a `#[hook]` has no value, so its type is `()`".into(),
+            format!("write `{name}: ()`, or keep the value in a `#[resource(acquire = ..)]`"),
+        ),
+        (Kind::Task, Some(_)) => (
+            "a `#[task]` has the type `Task`, even when it can be switched off".into(),
+            format!("write `{name}: Task`"),
+        ),
+        (Kind::Mount, Some(child)) if !field.has(Key::When) => (
+            format!("nothing would ever make `{name}` `None`"),
+            format!("add `when = ..`, or write `{name}: {}`", written(child)),
+        ),
+        (Kind::Resource | Kind::Mount, None) if field.has(Key::When) || field.has(Key::OnError) => {
+            (
+                match field.has(Key::When) {
+                    true => format!(
+                        "`{name}` is absent while `when` is false, so it must be an `Option`"
+                    ),
+                    false => format!(
+                        "`{name}` is absent while it is degraded, so it must be an `Option`"
+                    ),
+                },
+                format!("write `{name}: Option<{}>`; the expression stays as it is", written(ty)),
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(mistake(ty, problem, help))
+}
+
+fn check_timeouts(field: &Field) -> syn::Result<()> {
+    // A resource's `release_timeout` also bounds its helpers and its drop.
+    let bounds: &[_] = match field.kind {
+        Kind::Hook => &[(Key::Timeout, Key::OnStartup), (Key::ReleaseTimeout, Key::OnShutdown)],
+        Kind::PerRequest => &[(Key::ReleaseTimeout, Key::Release)],
+        _ => &[],
+    };
+    for &(timeout, bounded) in bounds {
+        if let Some(entry) = field.entry(timeout).filter(|_| !field.has(bounded)) {
+            let help = match bounded {
+                Key::OnStartup => "to bound `on_shutdown`, use `release_timeout`",
+                Key::OnShutdown => "to bound `on_startup`, use `timeout`",
+                _ => "to bound `acquire`, use `timeout`",
+            };
+            let problem =
+                format!("`{timeout}` bounds `{bounded}`, and `{}` has none", field.label());
+            return Err(mistake(&entry.word, problem, help));
+        }
+    }
+    Ok(())
+}
+
+fn check_repetition(field: &Field) -> syn::Result<()> {
+    if let Some(once) = field.entry(Key::Once).filter(|_| field.has(Key::Every)) {
+        let problem = "a task cannot run both `once` and `every` so often";
+        return Err(mistake(
+            &once.word,
+            problem,
+            "remove `once` to repeat it, or `every` to let it finish",
+        ));
+    }
+    let repeats = [Key::Retry, Key::OnError, Key::Every, Key::Workers];
+    let repeat = repeats.into_iter().find_map(|key| field.entry(key));
+    if let (Some(repeat), Some(taken)) = (repeat, field.listed(Key::Take).first()) {
+        let (word, start) = (&repeat.word, field.kind.start().unwrap_or(Key::Run));
+        return Err(mistake(
+            word,
+            format!(
+                "`{word}` can evaluate `{start}` more than once, but `{taken}` can be taken only once"
+            ),
+            format!(
+                "remove `{word}`, or remove `take` and share `{taken}`, in a `Mutex` if need be"
+            ),
+        ));
+    }
+    Ok(())
+}
+
+fn check_blocking(field: &Field) -> syn::Result<()> {
+    let entries = field.entries.iter().filter(|entry| !entry.key.is_setting());
+    let mut awaits = entries.filter_map(|entry| Some((&entry.word, entry.code()?.awaits?)));
+    match awaits.next().filter(|_| field.has(Key::Blocking)) {
+        Some((word, span)) => Err(mistake(
+            Ident::new("await", span),
+            format!("`{word}` cannot `.await`: under `blocking` it runs on a plain thread"),
+            "remove `blocking`, and wrap any slow synchronous call in `tokio::task::spawn_blocking`",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A task that does not watch `stop` is cancelled, which these two must not be.
+pub fn check_stop(field: &Field) -> syn::Result<()> {
+    if field.kind != Kind::Task || field.uses(Provided::Stop) || field.has(Key::Every) {
+        return Ok(());
+    }
+    if let Some(blocking) = field.entry(Key::Blocking) {
+        return Err(mistake(
+            &blocking.word,
+            "a `blocking` task must watch `stop`, because a thread cannot be cancelled",
+            "pass `stop` to it, and return once `stop.is_requested()`",
+        ));
+    }
+    match field.listed(Key::Take).first() {
+        Some(taken) => Err(mistake(
+            taken,
+            format!(
+                "a task that takes `{taken}` must watch `stop`: cancelling it would lose what `{taken}` still holds"
+            ),
+            "pass `stop` to it, and finish the remaining work after `stop.await`",
+        )),
+        None => Ok(()),
+    }
+}

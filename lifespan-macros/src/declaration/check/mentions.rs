@@ -1,0 +1,175 @@
+//! Decides what each name in an expression stands for, and whether it may be used there.
+
+use syn::Ident;
+use syn::ext::IdentExt;
+
+use super::Indices;
+use crate::declaration::language::{Key, Kind, Provided};
+use crate::declaration::model::{Binding, Entry, Field, Name, Target, Value};
+use crate::errors::mistake;
+
+pub fn resolve(fields: &mut [Field], index: usize, indices: &Indices) -> syn::Result<()> {
+    for position in 0..fields[index].entries.len() {
+        let entry = &fields[index].entries[position];
+        let bindings = Site { fields, index, entry, indices }.bindings()?;
+        for binding in &bindings {
+            if let Target::Earlier(earlier) = binding.target
+                && !fields[index].relations.mentions.contains(&earlier)
+            {
+                fields[index].relations.mentions.push(earlier);
+                fields[earlier].relations.is_mentioned = true;
+            }
+        }
+        if let Value::Code(code) = &mut fields[index].entries[position].value {
+            code.bindings = bindings;
+        }
+    }
+    Ok(())
+}
+
+/// One expression, in its place in the struct.
+struct Site<'a> {
+    fields: &'a [Field],
+    index: usize,
+    entry: &'a Entry,
+    indices: &'a Indices,
+}
+
+impl Site<'_> {
+    fn field(&self) -> &Field {
+        &self.fields[self.index]
+    }
+
+    fn bindings(&self) -> syn::Result<Vec<Binding>> {
+        let mut bindings: Vec<Binding> = Vec::new();
+        for name in self.entry.code().into_iter().flat_map(|code| &code.names) {
+            if let Some(target) = self.target(name)?
+                && bindings.iter().all(|binding| binding.target != target)
+            {
+                bindings.push(Binding { ident: name.ident.clone(), target });
+            }
+        }
+        Ok(bindings)
+    }
+
+    fn target(&self, Name { ident, is_variable }: &Name) -> syn::Result<Option<Target>> {
+        let word = ident.unraw().to_string();
+        let as_field = self.indices.get(&word).map(|&found| self.as_field(ident, found));
+        let as_provided = Provided::named(&word).map(|name| self.as_provided(ident, name));
+        match (as_field, as_provided) {
+            (Some(Ok(_)), Some(Ok(_))) => Err(mistake(
+                ident,
+                format!(
+                    "`{word}` is ambiguous: it is a field, and also a name that `{}` is given",
+                    self.entry.word
+                ),
+                "rename the field",
+            )),
+            (Some(Ok(target)), _) | (_, Some(Ok(target))) => Ok(Some(target)),
+            (Some(Err(error)), _) | (_, Some(Err(error))) if *is_variable => Err(error),
+            (None, None) if word == "self" && *is_variable => Err(mistake(
+                ident,
+                "there is no `self` here: the struct is still being built",
+                "mention a field above by its bare name, as in `config.port`",
+            )),
+            _ => Ok(None),
+        }
+    }
+
+    fn as_provided(&self, ident: &Ident, name: Provided) -> syn::Result<Target> {
+        let (kind, key) = name.home();
+        if (self.field().kind, self.entry.key) == (kind, key) {
+            return Ok(Target::Provided(name));
+        }
+        let help = match (name, self.field().kind, self.entry.key) {
+            (Provided::Stop, Kind::Resource, Key::Acquire) => {
+                "a helper started with `cx.spawn(..)` can wait for `cx.stop()`"
+            }
+            (Provided::Stop, ..) => "move work that runs until the stop into a `#[task(run = ..)]`",
+            (Provided::App, ..) => {
+                "mention the fields that you need by name; they must be above this one"
+            }
+            (Provided::Cx, Kind::Task, _) => "start tracked work with `Handle::spawn(&app, ..)`",
+            (Provided::Cx, ..) => "move the helper or the clean-up into a resource's `acquire`",
+            (Provided::Request, Kind::PerRequest, _) => {
+                "copy what you need into the value, in `acquire`"
+            }
+            (Provided::Request, ..) => {
+                "for a value that is made for each request, use `#[per_request]`"
+            }
+            (Provided::Outcome, ..) => "it tells how a request ended, which is not known here",
+        };
+        Err(mistake(ident, format!("`{ident}` exists only in `{key}` of a `{kind}`"), help))
+    }
+
+    fn as_field(&self, ident: &Ident, found: usize) -> syn::Result<Target> {
+        let (field, other) = (self.field(), &self.fields[found]);
+        let (own, name, word) = (field.label(), other.label(), &self.entry.word);
+        let (problem, help) = match other.kind {
+            _ if found == self.index && matches!(self.entry.key, Key::Release | Key::Check) => {
+                return Ok(Target::Own);
+            }
+            _ if found == self.index => (
+                format!("`{name}` does not exist yet in its own `{word}`"),
+                format!("an expression sees the fields above it; for a function, write `self::{name}`"),
+            ),
+            Kind::PerRequest => (
+                format!("`{name}` exists only during a request, so `{own}` cannot mention it"),
+                format!("mention what `{name}` is made from, or extract `{name}` in a handler"),
+            ),
+            Kind::Hook => (
+                format!("`{name}` is a `#[hook]`, which has no value"),
+                format!("to run after it, write `after = [{name}]`"),
+            ),
+            Kind::Task if field.kind != Kind::Task => (
+                format!("only a task can mention the task `{name}`: tasks start after all other fields"),
+                "for background work that a resource relies on, use `cx.spawn(..)` in its `acquire`".into(),
+            ),
+            _ if found > self.index => (
+                format!("`{name}` is declared below `{own}`, so it does not exist yet"),
+                format!("move `{name}` above `{own}`: fields start from the top, and stop from the bottom"),
+            ),
+            _ => return self.as_earlier(ident, found),
+        };
+        Err(mistake(ident, problem, help))
+    }
+
+    fn as_earlier(&self, ident: &Ident, found: usize) -> syn::Result<Target> {
+        let Some(taker) = self.fields[found].relations.taken_by else {
+            return Ok(Target::Earlier(found));
+        };
+        let (name, word) = (self.fields[found].label(), &self.entry.word);
+        let (own, taker_name) = (self.field().label(), self.fields[taker].label());
+        let copy = format!("copy what you need from `{name}` into a field above `{taker_name}`");
+        let problem = if taker == self.index {
+            match self.field().kind.start() {
+                Some(start) if start != self.entry.key => {
+                    format!("`{word}` cannot mention `{name}`, which is moved into `{start}`")
+                }
+                _ => return Ok(Target::Taken(found)),
+            }
+        } else if taker < self.index {
+            format!("`{name}` is gone by now: `{taker_name}` took it")
+        } else if let Some(reason) = self.outlasts_start() {
+            format!("`{own}` could still be using `{name}` after `{taker_name}` takes it: {reason}")
+        } else {
+            return Ok(Target::Earlier(found));
+        };
+        Err(mistake(ident, problem, copy))
+    }
+
+    /// Why this expression's borrows may last beyond its field's turn at start-up.
+    fn outlasts_start(&self) -> Option<&'static str> {
+        let field = self.field();
+        let mut acquire = field.code(Key::Acquire).into_iter().flat_map(|code| &code.names);
+        Some(match (field.kind, self.entry.key) {
+            (Kind::Task, _) => "a task runs until the stop",
+            (Kind::PerRequest, _) => "it is made in each request",
+            (_, Key::Release | Key::OnShutdown) => "this runs at the stop",
+            (_, Key::Check) => "`check` runs for every readiness probe",
+            _ if field.has(Key::OnError) => "a degraded resource is acquired again later",
+            _ if acquire.any(|name| name.ident == "cx") => "what is given to `cx` may borrow it",
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! `AppState::builder(..)` and the type that it returns.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::Ident;
+use syn::ext::IdentExt;
+
+use super::code::erase;
+use super::{Context, lint_levels, relocated};
+use crate::declaration::language::Kind;
+use crate::declaration::model::Field;
+use crate::runtime::generated;
+
+pub fn expand(context: &Context) -> TokenStream {
+    let Context { declaration, span, root, private, this, builder, generics, lints } = context;
+    let visibility = &declaration.visibility;
+    let (_, arguments, where_clause) = generics.split_for_impl();
+    let builder_type = quote!(#builder #arguments);
+    let docs = format!("Configures and starts [`{}`].", declaration.name.unraw());
+
+    let constructor = context.implement(this, constructor(context, &builder_type));
+    let overrides = context.fields().filter(|(_, field)| field.has_override());
+    let overrides = overrides.map(|(index, field)| replacement(context, index, field));
+    let methods = context.implement(
+        &builder_type,
+        quote_spanned!(*span=> #(#overrides)* #private::builder_methods!(#visibility, #this);),
+    );
+    let conversion = context.implement(
+        quote_spanned!(*span=> ::core::convert::From<#builder_type> for #root::Builder<#this>),
+        quote_spanned!(*span=> fn from(__builder: #builder_type) -> Self { __builder.0 }),
+    );
+    quote_spanned! {*span=>
+        #[doc = #docs]
+        #[must_use = "nothing starts until you call `serve`, `run`, `scope` or `start`, and await it"]
+        #lints
+        #visibility struct #builder #generics (#root::Builder<#this>) #where_clause;
+        #constructor
+        #methods
+        #conversion
+    }
+}
+
+fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
+    let Context { declaration, span, private, builder, .. } = context;
+    let visibility = &declaration.visibility;
+    if let Some(error) = &declaration.unknown_inputs {
+        // With the error as its type, a call is not a second error, whatever its arguments.
+        let error = error.to_compile_error();
+        return quote_spanned!(*span=> #visibility const builder: #error = loop {};);
+    }
+    let inputs = || context.fields().filter(|(_, field)| field.kind == Kind::Input);
+    let parameters = inputs().map(|(_, field)| {
+        let (name, ty, lints) = (relocated(&field.name), &field.ty, lint_levels(&field.attributes));
+        quote_spanned!(*span=> #lints #name: #ty)
+    });
+    let values = inputs().map(|(index, field)| {
+        let (erase, name) =
+            (erase(context, field, field.optional().is_some()), relocated(&field.name));
+        quote_spanned!(*span=> (#index, #erase(#name)))
+    });
+    quote_spanned! {*span=>
+        /// Takes the `#[input]` fields, in the order of their declaration. Nothing is started yet.
+        #visibility fn builder(#(#parameters),*) -> #builder_type {
+            #builder(#private::builder(::core::convert::From::from([#(#values),*])))
+        }
+    }
+}
+
+fn replacement(context: &Context, index: usize, field: &Field) -> TokenStream {
+    let Context { root, private, .. } = context;
+    let visibility = &context.declaration.visibility;
+    let span = generated(field.name.span());
+    let (method, name) = (Ident::new(&field.override_name(), span), relocated(&field.name));
+    let (label, ty, lints) = (field.label(), field.value_type(), lint_levels(&field.attributes));
+    let into = quote_spanned!(span=> ::core::convert::Into);
+
+    let (docs, parameter, value);
+    if field.kind == Kind::Mount {
+        let child = context.value_type(field);
+        docs = format!("Starts `{label}` from this builder, in place of its `with` expression.");
+        parameter = quote_spanned!(span=> impl #into<#root::Builder<#child>>);
+        value = quote_spanned!(span=> #private::mount::<#child>(#into::into(#name)));
+    } else {
+        let erase = erase(context, field, field.optional().is_some());
+        docs = format!(
+            "Uses this value for `{label}`, whose `acquire`, `check` and `release` do not run."
+        );
+        (parameter, value) = match field.optional() {
+            Some(_) => (
+                quote_spanned!(span=> impl #into<::core::option::Option<#ty>>),
+                quote_spanned!(span=> #erase(#into::into(#name))),
+            ),
+            None => (quote!(#ty), quote_spanned!(span=> #erase(#name))),
+        };
+    }
+    quote_spanned! {span=>
+        #[doc = #docs]
+        #lints
+        #visibility fn #method(mut self, #name: #parameter) -> Self {
+            #private::replace(&mut self.0, #index, #value);
+            self
+        }
+    }
+}

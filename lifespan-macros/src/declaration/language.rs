@@ -1,0 +1,181 @@
+//! The vocabulary: field attributes, their keys, and the names that expressions are given.
+
+use std::fmt;
+
+/// A field's attribute.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Input,
+    Resource,
+    Task,
+    Hook,
+    Mount,
+    PerRequest,
+}
+
+impl Kind {
+    pub const ALL: [Self; 6] =
+        [Self::Input, Self::Resource, Self::Task, Self::Hook, Self::Mount, Self::PerRequest];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Input => "input",
+            Self::Resource => "resource",
+            Self::Task => "task",
+            Self::Hook => "hook",
+            Self::Mount => "mount",
+            Self::PerRequest => "per_request",
+        }
+    }
+
+    pub fn keys(self) -> &'static [Key] {
+        use Key::*;
+        match self {
+            Self::Input => &[],
+            Self::Resource => &[
+                Acquire,
+                Release,
+                Check,
+                Timeout,
+                ReleaseTimeout,
+                Retry,
+                When,
+                OnError,
+                Blocking,
+                Take,
+                After,
+            ],
+            Self::Task => &[Run, Every, Workers, Once, When, OnError, Blocking, Take, After],
+            Self::Hook => &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, Blocking, After],
+            Self::Mount => &[With, When, Take, After],
+            Self::PerRequest => &[Acquire, Release, Timeout, ReleaseTimeout, After],
+        }
+    }
+
+    /// The key whose expression starts the field.
+    pub fn start(self) -> Option<Key> {
+        self.keys().first().copied()
+    }
+
+    /// The key whose expression ends it.
+    pub fn end(self) -> Key {
+        if self == Self::Hook { Key::OnShutdown } else { Key::Release }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#[{}]", self.name())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Key {
+    Acquire,
+    Release,
+    Check,
+    Run,
+    OnStartup,
+    OnShutdown,
+    With,
+    When,
+    Timeout,
+    ReleaseTimeout,
+    Retry,
+    Every,
+    Workers,
+    OnError,
+    Blocking,
+    Once,
+    Take,
+    After,
+}
+
+impl Key {
+    /// Every spelling, with an example of its use. A key's first spelling is its name.
+    const SPELLINGS: [(&str, Self, &str); 20] = [
+        ("acquire", Self::Acquire, "acquire = connect().await?"),
+        ("release", Self::Release, "release = value.close().await"),
+        ("check", Self::Check, "check = value.ping().await?"),
+        ("run", Self::Run, "run = work(stop).await?"),
+        ("on_startup", Self::OnStartup, "on_startup = warm_up().await?"),
+        ("before_serving", Self::OnStartup, "before_serving = warm_up().await?"),
+        ("on_shutdown", Self::OnShutdown, "on_shutdown = flush().await?"),
+        ("after_serving", Self::OnShutdown, "after_serving = flush().await?"),
+        ("with", Self::With, "with = Child::builder()"),
+        ("when", Self::When, "when = config.enabled"),
+        ("timeout", Self::Timeout, "timeout = \"10s\""),
+        ("release_timeout", Self::ReleaseTimeout, "release_timeout = \"10s\""),
+        ("retry", Self::Retry, "retry = 3"),
+        ("every", Self::Every, "every = \"30s\""),
+        ("workers", Self::Workers, "workers = 4"),
+        ("on_error", Self::OnError, "on_error = .."),
+        ("blocking", Self::Blocking, "blocking"),
+        ("once", Self::Once, "once"),
+        ("take", Self::Take, "take = [field]"),
+        ("after", Self::After, "after = [field]"),
+    ];
+
+    /// The keys that are evaluated once, at the step's turn, after `when`.
+    pub const SETTINGS: [Self; 5] =
+        [Self::Timeout, Self::ReleaseTimeout, Self::Retry, Self::Every, Self::Workers];
+
+    pub fn named(word: &str) -> Option<Self> {
+        Self::SPELLINGS.iter().find(|(name, ..)| *name == word).map(|(_, key, _)| *key)
+    }
+
+    pub fn spellings(self) -> impl Iterator<Item = &'static str> {
+        Self::SPELLINGS.iter().filter(move |(_, key, _)| *key == self).map(|(name, ..)| *name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.spellings().next().unwrap_or_default()
+    }
+
+    pub fn example(self) -> &'static str {
+        Self::SPELLINGS.iter().find(|(_, key, _)| *key == self).map_or("", |(.., example)| example)
+    }
+
+    pub fn is_setting(self) -> bool {
+        self == Self::When || Self::SETTINGS.contains(&self)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A name that the library gives to some expressions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provided {
+    Cx,
+    Stop,
+    App,
+    Request,
+    Outcome,
+}
+
+impl Provided {
+    pub fn named(word: &str) -> Option<Self> {
+        Some(match word {
+            "cx" => Self::Cx,
+            "stop" => Self::Stop,
+            "app" => Self::App,
+            "request" => Self::Request,
+            "outcome" => Self::Outcome,
+            _ => return None,
+        })
+    }
+
+    /// The one expression in which it exists.
+    pub fn home(self) -> (Kind, Key) {
+        match self {
+            Self::Cx => (Kind::Resource, Key::Acquire),
+            Self::Stop | Self::App => (Kind::Task, Key::Run),
+            Self::Request => (Kind::PerRequest, Key::Acquire),
+            Self::Outcome => (Kind::PerRequest, Key::Release),
+        }
+    }
+}

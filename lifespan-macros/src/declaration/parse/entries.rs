@@ -1,0 +1,242 @@
+//! Reads the `key = value` list of a field's attribute.
+
+use proc_macro2::{Spacing, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::buffer::Cursor;
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::{Expr, ExprLit, ExprUnary, Ident, Lit, Token, UnOp};
+
+use super::{duration, names};
+use crate::declaration::language::{Key, Kind};
+use crate::declaration::model::{Entry, Value};
+use crate::errors::{mistake, nearest, one_of, written};
+
+/// Stops at the first mistake, leaving what came before it in `entries`.
+pub fn parse(tokens: TokenStream, kind: Kind, entries: &mut Vec<Entry>) -> syn::Result<()> {
+    let list = |input: ParseStream| {
+        while !input.is_empty() {
+            let (key, word) = key(input, kind)?;
+            if let Some(first) = entries.iter().find(|entry| entry.key == key) {
+                return Err(repeated(&first.word, &word));
+            }
+            let value = value(input, kind, key, &word)?;
+            entries.push(Entry { key, word, value });
+            if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
+                let next: TokenTree = input.parse()?;
+                let problem = format!("expected a comma before `{next}`");
+                return Err(mistake(next, problem, "keys are separated by commas"));
+            }
+        }
+        Ok(())
+    };
+    list.parse2(tokens)
+}
+
+fn key(input: ParseStream, kind: Kind) -> syn::Result<(Key, Ident)> {
+    let ahead = input.fork();
+    let word = Ident::parse_any(&ahead).ok();
+    let is_key = word.as_ref().is_some_and(|word| {
+        Key::named(&word.to_string()).is_some()
+            || ahead.is_empty()
+            || ahead.peek(Token![=])
+            || ahead.peek(Token![,])
+    });
+    if !is_key {
+        let tokens = up_to_next_key(input)?;
+        let help = format!("write `{} = ..`", kind.start().map_or("key", Key::name));
+        return Err(mistake(tokens, "this expression needs a key", help));
+    }
+    let word = Ident::parse_any(input)?;
+    match Key::named(&word.to_string()) {
+        Some(key) if kind.keys().contains(&key) => Ok((key, word)),
+        Some(key) => Err(misplaced(&word, key, kind)),
+        None => {
+            let spellings = kind.keys().iter().flat_map(|key| key.spellings());
+            let help = match nearest(&word.to_string(), spellings) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("`{kind}` takes {}", one_of(kind.keys())),
+            };
+            Err(mistake(&word, format!("unknown key `{word}`"), help))
+        }
+    }
+}
+
+fn misplaced(word: &Ident, key: Key, kind: Kind) -> syn::Error {
+    let help = match (kind, key) {
+        (_, Key::Acquire | Key::Run | Key::OnStartup | Key::With) => {
+            format!("a `{kind}` starts with `{} = ..`", kind.start().unwrap_or(key))
+        }
+        (Kind::Hook | Kind::Resource | Kind::PerRequest, Key::Release | Key::OnShutdown) => {
+            format!("a `{kind}` ends with `{} = ..`", kind.end())
+        }
+        (Kind::Task, Key::Release | Key::OnShutdown) => {
+            "clean up inside `run`, after `stop.await`".into()
+        }
+        (Kind::Task, Key::Retry) => {
+            "to run it again after a failure, use `on_error = restart`".into()
+        }
+        (Kind::Task, Key::Timeout) => {
+            "a task runs until the stop; bound its work with `tokio::time::timeout`".into()
+        }
+        (Kind::Mount, _) => "the child's own fields say how each is started and released".into(),
+        _ => {
+            let homes = Kind::ALL.into_iter().filter(|kind| kind.keys().contains(&key));
+            format!("remove it; it belongs on a {}", one_of(homes))
+        }
+    };
+    mistake(word, format!("a `{kind}` has no `{word}`"), help)
+}
+
+fn repeated(first: &Ident, second: &Ident) -> syn::Error {
+    let problem = if first == second {
+        format!("`{second}` is given twice")
+    } else {
+        format!("`{second}` is another name for `{first}`, which is already given")
+    };
+    mistake(second, problem, "keep one; to do two things, write a block: `{ first; second }`")
+}
+
+fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<Value> {
+    let is_assigned = input.parse::<Option<Token![=]>>()?.is_some();
+    if matches!(key, Key::Blocking | Key::Once) {
+        if is_assigned {
+            let help = format!("write `{word}` alone, or leave it out");
+            return Err(mistake(word, format!("`{word}` takes no value"), help));
+        }
+        return Ok(Value::Flag);
+    }
+    if !is_assigned || input.is_empty() || input.peek(Token![,]) {
+        let example = match key {
+            Key::OnError => format!("on_error = {}", recovery(kind)),
+            _ => key.example().to_owned(),
+        };
+        let problem = format!("`{word}` needs `=` and a value");
+        return Err(mistake(word, problem, format!("for example, `{example}`")));
+    }
+
+    let (tokens, expression) = expression(input)?;
+    let literal = expression.as_ref().and_then(literal);
+    match key {
+        Key::OnError => return on_error(&tokens, kind),
+        Key::Take | Key::After => return fields(&tokens, expression.as_ref(), key),
+        Key::Timeout | Key::ReleaseTimeout | Key::Every => {
+            if let Some(value) = duration::parse(&tokens, literal, key)? {
+                return Ok(value);
+            }
+        }
+        Key::Retry | Key::Workers => check_count(&tokens, expression.as_ref(), key)?,
+        _ => {}
+    }
+    Ok(Value::Code(names::scan(tokens, expression.as_ref())))
+}
+
+/// The tokens of a value, and their syntax tree unless they are half typed.
+fn expression(input: ParseStream) -> syn::Result<(TokenStream, Option<Expr>)> {
+    let ahead = input.fork();
+    let expression = ahead.parse::<Expr>().ok();
+    if expression.is_some() && (ahead.is_empty() || ahead.peek(Token![,]) || is_key(ahead.cursor()))
+    {
+        let end = ahead.cursor();
+        return Ok((tokens_until(input, |cursor| cursor >= end)?, expression));
+    }
+    Ok((up_to_next_key(input)?, None))
+}
+
+fn up_to_next_key(input: ParseStream) -> syn::Result<TokenStream> {
+    let first = tokens_until(input, |cursor| {
+        cursor
+            .punct()
+            .is_some_and(|(punct, rest)| punct.as_char() == ',' && (rest.eof() || is_key(rest)))
+    })?;
+    if first.is_empty() { Ok(input.parse::<TokenTree>()?.into()) } else { Ok(first) }
+}
+
+fn tokens_until<'a>(
+    input: ParseStream<'a>,
+    is_end: impl Fn(Cursor<'a>) -> bool,
+) -> syn::Result<TokenStream> {
+    let mut tokens = TokenStream::new();
+    while !input.is_empty() && !is_end(input.cursor()) {
+        input.parse::<TokenTree>()?.to_tokens(&mut tokens);
+    }
+    Ok(tokens)
+}
+
+fn is_key(cursor: Cursor) -> bool {
+    let Some((word, rest)) = cursor.ident() else { return false };
+    let follows = |(punct, _): (proc_macro2::Punct, _)| {
+        punct.as_char() == ',' || punct.as_char() == '=' && punct.spacing() == Spacing::Alone
+    };
+    Key::named(&word.to_string()).is_some() && (rest.eof() || rest.punct().is_some_and(follows))
+}
+
+fn ungrouped(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Group(group) => ungrouped(&group.expr),
+        _ => expression,
+    }
+}
+
+fn literal(expression: &Expr) -> Option<&Lit> {
+    match ungrouped(expression) {
+        Expr::Lit(ExprLit { lit, .. }) => Some(lit),
+        _ => None,
+    }
+}
+
+fn recovery(kind: Kind) -> &'static str {
+    if kind == Kind::Task { "restart" } else { "degrade" }
+}
+
+fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<Value> {
+    if tokens.to_string().trim_matches('"').trim().eq_ignore_ascii_case(recovery(kind)) {
+        return Ok(Value::Flag);
+    }
+    let help = match kind {
+        Kind::Task => "`restart` runs it again; without `on_error`, a failure stops the service",
+        _ => "`degrade` starts without it; to try again before failing, use `retry = 3`",
+    };
+    Err(mistake(tokens, format!("`on_error` of a `{kind}` can only be `{}`", recovery(kind)), help))
+}
+
+fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<Value> {
+    let name = |expression: &Expr| match ungrouped(expression) {
+        Expr::Path(path) => path.path.get_ident().cloned(),
+        _ => None,
+    };
+    let problem = format!("`{key}` is a list of field names");
+    let Some(Expr::Array(list)) = expression.map(ungrouped) else {
+        let example = expression.and_then(name).map_or("field".into(), |name| name.to_string());
+        return Err(mistake(tokens, problem, format!("write `{key} = [{example}]`")));
+    };
+    let names = list.elems.iter().map(|element| {
+        name(element).ok_or_else(|| {
+            mistake(element, &problem, format!("write the bare name, as in `{}`", key.example()))
+        })
+    });
+    names.collect::<syn::Result<_>>().map(Value::Fields)
+}
+
+fn check_count(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<()> {
+    let Some(expression) = expression.map(ungrouped) else { return Ok(()) };
+    let is_negative = matches!(expression, Expr::Unary(ExprUnary { op: UnOp::Neg(_), .. }));
+    let is_zero =
+        matches!(literal(expression), Some(Lit::Int(count)) if count.base10_digits() == "0");
+    match key {
+        Key::Workers if is_negative || is_zero => Err(mistake(
+            tokens,
+            "a task needs at least one worker",
+            "to switch it off, use `when = ..`",
+        )),
+        _ if is_negative => Err(mistake(
+            tokens,
+            format!(
+                "`retry` counts further attempts, so it cannot be `{}`",
+                written(tokens).replace(' ', "")
+            ),
+            "to keep trying in the background, use `on_error = degrade`",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,68 @@
+//! What can be told about a type from how it is written.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{GenericArgument, Generics, PathArguments, Type};
+
+/// Without parentheses, or the invisible group that a `$ty` brings.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+/// The `T` of `Option<T>`.
+pub fn option_of(ty: &Type) -> Option<&Type> {
+    let Type::Path(path) = bare(ty) else { return None };
+    let mut segments = path.path.segments.iter().rev();
+    let last = segments.next().filter(|last| last.ident == "Option")?;
+    if path.qself.is_some() || segments.next().is_some_and(|module| module.ident != "option") {
+        return None;
+    }
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    match arguments.args.first()? {
+        GenericArgument::Type(inner) if arguments.args.len() == 1 => Some(inner),
+        _ => None,
+    }
+}
+
+pub fn is_unit(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Tuple(tuple) if tuple.elems.is_empty())
+}
+
+/// Whether it names one of the struct's type or const parameters.
+pub fn is_generic(ty: impl ToTokens, generics: &Generics) -> bool {
+    !generics.params.is_empty()
+        && ty.into_token_stream().into_iter().any(|token| match token {
+            TokenTree::Group(group) => is_generic(group.stream(), generics),
+            TokenTree::Ident(ident) => {
+                generics.type_params().any(|parameter| parameter.ident == ident)
+                    || generics.const_params().any(|parameter| parameter.ident == ident)
+            }
+            _ => false,
+        })
+}
+
+/// Spells out `Self`, which would mean something else in the builder's and the keys' impls.
+pub fn replace_self(tokens: TokenStream, with: &TokenStream) -> TokenStream {
+    let mut tokens = tokens.into_iter().peekable();
+    let mut replaced = TokenStream::new();
+    while let Some(token) = tokens.next() {
+        match token {
+            TokenTree::Ident(ident) if ident == "Self" => {
+                let starts_path = matches!(tokens.peek(), Some(TokenTree::Punct(next))
+                    if next.as_char() == ':' && next.spacing() == proc_macro2::Spacing::Joint);
+                replaced.extend(if starts_path { quote!(<#with>) } else { with.clone() });
+            }
+            TokenTree::Group(group) => {
+                let mut inner = Group::new(group.delimiter(), replace_self(group.stream(), with));
+                inner.set_span(group.span());
+                inner.to_tokens(&mut replaced);
+            }
+            token => token.to_tokens(&mut replaced),
+        }
+    }
+    replaced
+}

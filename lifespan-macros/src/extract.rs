@@ -1,0 +1,50 @@
+//! `#[derive(Extract)]`. The runtime knows which frameworks are enabled, so it writes the impls.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Data, DeriveInput, GenericParam};
+
+use crate::errors::mistake;
+use crate::options;
+use crate::runtime::Runtime;
+
+pub fn expand(item: TokenStream) -> TokenStream {
+    syn::parse2(item).and_then(describe).unwrap_or_else(syn::Error::into_compile_error)
+}
+
+fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
+    let Data::Struct(data) = &item.data else {
+        let help = "write a struct with one extractor a field";
+        return Err(mistake(&item.ident, "only a struct can derive `Extract`", help));
+    };
+    let mut runtime = Runtime::default();
+    for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("extract")) {
+        options::parse(attribute.meta.require_list()?.tokens.clone(), &["crate"], |_, input| {
+            runtime = Runtime::parse_option(input)?;
+            Ok(())
+        })?;
+    }
+
+    let private = runtime.private(Span::call_site());
+    let name = &item.ident;
+    let (_, arguments, where_clause) = item.generics.split_for_impl();
+    let parameters = item.generics.params.iter().cloned().map(without_default);
+    let predicates = where_clause.into_iter().flat_map(|clause| &clause.predicates);
+    let members = data.fields.members();
+    let types = data.fields.iter().map(|field| &field.ty);
+    Ok(quote! {
+        #private::extract! {
+            impl [#(#parameters,)*] for [#name #arguments] where [#(#predicates,)*]
+            { #(#members: #types,)* }
+        }
+    })
+}
+
+fn without_default(mut parameter: GenericParam) -> TokenStream {
+    match &mut parameter {
+        GenericParam::Type(parameter) => parameter.default = None,
+        GenericParam::Const(parameter) => parameter.default = None,
+        GenericParam::Lifetime(_) => {}
+    }
+    parameter.into_token_stream()
+}

@@ -1,0 +1,146 @@
+//! `#[lifespan::debug_handler]`: asks for each thing that axum needs of a function separately, so
+//! that the error points at the one which is missing.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{
+    FnArg, GenericArgument, ItemFn, PathArguments, PathSegment, ReturnType, Signature, Type,
+};
+
+use crate::errors::mistake;
+use crate::options;
+use crate::runtime::{Runtime, generated};
+
+/// axum implements `Handler` for functions of up to this many arguments.
+const MOST_ARGUMENTS: usize = 16;
+
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let checks = syn::parse2(item.clone()).and_then(|function| checks(options, &function));
+    let checks = checks.unwrap_or_else(syn::Error::into_compile_error);
+    quote!(#item #checks)
+}
+
+fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
+    let mut runtime = Runtime::default();
+    let mut state: Option<Type> = None;
+    options::parse(options, &["state", "crate"], |name, input| {
+        match name {
+            "state" => state = Some(options::value(input)?),
+            _ => runtime = Runtime::parse_option(input)?,
+        }
+        Ok(())
+    })?;
+    let signature = &function.sig;
+    let arguments = arguments(signature)?;
+    let extractors = without_next(&arguments)?;
+    let state = state.as_ref().or_else(|| extractors.iter().find_map(|ty| state_of(ty)));
+    let state = state.map_or_else(|| quote!(_), ToTokens::to_token_stream);
+
+    let span = generated(signature.ident.span());
+    let private = runtime.private(span);
+    let extractors = extractors.iter().enumerate().map(|(position, ty)| {
+        if position + 1 == extractors.len() {
+            quote_spanned!(span=> __state.last_argument::<#ty, _>();)
+        } else {
+            quote_spanned!(span=> __state.argument::<#ty>();)
+        }
+    });
+    let name = &signature.ident;
+    let owner =
+        mentions(signature.to_token_stream(), "Self").then(|| quote_spanned!(span=> Self::));
+    let values = arguments.iter().map(|_| quote_spanned!(span=> #private::handler::any()));
+    let response = match &signature.output {
+        ReturnType::Type(_, ty) if !mentions(ty.to_token_stream(), "impl") => {
+            Some(quote_spanned!(span=> #private::handler::response::<#ty>();))
+        }
+        _ => None,
+    };
+    let check = format_ident!("__lifespan_check_{}", name, span = span);
+    let lifetimes = &signature.generics;
+    let conditions = function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    Ok(quote_spanned! {span=>
+        #(#conditions)*
+        fn #check #lifetimes() {
+            let __state = #private::handler::State::<#state>::new();
+            #(#extractors)*
+            __state.settle();
+            #response
+            #private::handler::future(#owner #name(#(#values),*));
+        }
+    })
+}
+
+fn arguments(signature: &Signature) -> syn::Result<Vec<&Type>> {
+    if signature.asyncness.is_none() && !mentions(signature.output.to_token_stream(), "Future") {
+        let help = format!("write `async fn {}`", signature.ident);
+        return Err(mistake(signature.fn_token, "a handler must be async", help));
+    }
+    let generics = &signature.generics;
+    if generics.type_params().next().is_some() || generics.const_params().next().is_some() {
+        let problem = "`debug_handler` cannot check a generic function";
+        return Err(mistake(generics, problem, "write the concrete types while you debug it"));
+    }
+    if let Some(extra) = signature.inputs.iter().nth(MOST_ARGUMENTS) {
+        let problem = format!("a handler takes at most {MOST_ARGUMENTS} arguments");
+        let help = "group some in a struct with `#[derive(lifespan::Extract)]`";
+        return Err(mistake(extra, problem, help));
+    }
+    let types = signature.inputs.iter().map(|argument| match argument {
+        FnArg::Typed(argument) => match &*argument.ty {
+            ty @ Type::Reference(_) => Err(mistake(
+                ty,
+                "a handler cannot take a reference",
+                "take the field's extractor, such as `app_state::Db<'_>`, which derefs to it",
+            )),
+            ty => Ok(ty),
+        },
+        FnArg::Receiver(receiver) => Err(mistake(
+            receiver,
+            "a handler cannot take `self`",
+            "take the whole state as `app: Handle<'_, Self>`",
+        )),
+    });
+    types.collect()
+}
+
+/// Middleware ends in `Next`, which is not an extractor.
+fn without_next<'a>(arguments: &'a [&'a Type]) -> syn::Result<&'a [&'a Type]> {
+    let is_next = |ty: &&Type| last_segment(ty).is_some_and(|segment| segment.ident == "Next");
+    let help = "end the arguments with `request: Request, next: Next`";
+    match arguments.iter().position(is_next) {
+        None => Ok(arguments),
+        Some(0) if arguments.len() == 1 => {
+            Err(mistake(arguments[0], "middleware must take the request", help))
+        }
+        Some(position) if position + 1 == arguments.len() => Ok(&arguments[..position]),
+        Some(position) => {
+            Err(mistake(arguments[position], "`Next` must be the last argument", help))
+        }
+    }
+}
+
+/// The `T` of `State<T>`.
+fn state_of(ty: &Type) -> Option<&Type> {
+    let segment = last_segment(ty).filter(|segment| segment.ident == "State")?;
+    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
+    match arguments.args.first()? {
+        GenericArgument::Type(state) => Some(state),
+        _ => None,
+    }
+}
+
+fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    match ty {
+        Type::Group(group) => last_segment(&group.elem),
+        Type::Path(path) => path.path.segments.last(),
+        _ => None,
+    }
+}
+
+fn mentions(tokens: TokenStream, word: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => ident == word,
+        TokenTree::Group(group) => mentions(group.stream(), word),
+        _ => false,
+    })
+}
