@@ -1,0 +1,23 @@
+//! What `#[derive(Extract)]` calls. Only this crate knows which frameworks are enabled.
+//!
+//! Each framework has a macro that takes the same input, and is `ignore` without its feature:
+//! `impl [PARAMETER,..] for [TYPE] where [PREDICATE,..] { MEMBER: TYPE,.. }`.
+
+#[cfg(feature = "axum")]
+pub use crate::__extract_axum as axum;
+#[cfg(not(feature = "axum"))]
+pub use crate::__ignore as axum;
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __extract {
+    ($($input:tt)*) => {
+        $crate::__private::extract::axum! { $($input)* }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __ignore {
+    ($($input:tt)*) => {};
+}

@@ -1,0 +1,41 @@
+//! `#[derive(Extract)]` for axum.
+
+pub use axum::extract::FromRequestParts;
+pub use axum::http::request::Parts;
+use axum::response::IntoResponse;
+pub use axum::response::Response;
+
+pub fn reject(rejection: impl IntoResponse) -> Response {
+    rejection.into_response()
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __extract_axum {
+    (
+        impl [$($parameters:tt)*] for [$($this:tt)*] where [$($predicates:tt)*]
+        { $($member:tt: $ty:ty,)* }
+    ) => {
+        impl<$($parameters)* __State> $crate::__private::extract_axum::FromRequestParts<__State>
+            for $($this)*
+        where
+            $($predicates)*
+            __State: ::core::marker::Sync,
+            $($ty: $crate::__private::extract_axum::FromRequestParts<__State> + ::core::marker::Send,)*
+        {
+            type Rejection = $crate::__private::extract_axum::Response;
+
+            async fn from_request_parts(
+                __parts: &mut $crate::__private::extract_axum::Parts,
+                __state: &__State,
+            ) -> ::core::result::Result<Self, Self::Rejection> {
+                ::core::result::Result::Ok(Self {$(
+                    $member: <$ty as $crate::__private::extract_axum::FromRequestParts<__State>>
+                        ::from_request_parts(__parts, __state)
+                        .await
+                        .map_err($crate::__private::extract_axum::reject)?,
+                )*})
+            }
+        }
+    };
+}

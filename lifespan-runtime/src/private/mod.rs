@@ -1,0 +1,31 @@
+//! Everything that generated code names. None of it is public API.
+
+pub mod erase;
+pub mod expect;
+pub mod extract;
+#[cfg(feature = "axum")]
+pub mod extract_axum;
+mod glue;
+#[cfg(feature = "axum")]
+pub mod handler;
+mod holders;
+pub mod setting;
+
+pub use futures_util::future::BoxFuture;
+
+pub use self::glue::*;
+pub use self::holders::{NoAccessor, StoredOption};
+pub use crate::entry::{Flavor, MainOutput, main};
+pub use crate::per_request::RequestHead;
+pub use crate::plan::{Args, Code, Given, Kind, Options, Output, Release, Step, Table, Value};
+pub use crate::state::{Contains, Deps, MountKey, RequestKey, Stored, empty_cell};
+pub use crate::{__builder_methods as builder_methods, __extract as extract};
+
+/// Names a private type from a public impl without a `private_interfaces` error.
+pub trait Same {
+    type This;
+}
+
+impl<T> Same for T {
+    type This = T;
+}
