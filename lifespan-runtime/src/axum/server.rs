@@ -1,0 +1,136 @@
+//! The public face of the hyper server, for axum.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::net::SocketAddr;
+
+use axum::Router;
+
+use crate::server::ServerSpec;
+use crate::server::hyper::{HttpServer, IntoConnect};
+use crate::{Address, BoxError, Handle, Lifespan, Link, Servers};
+
+/// An HTTP/1 and HTTP/2 server for [`Builder::serve`](crate::Builder::serve); the
+/// [module](crate::axum) has an example.
+///
+/// It binds after the last step. At the stop it answers every request that has reached it, and
+/// drops the handlers that overrun before anything is released.
+#[must_use = "a server does nothing until it is given to `serve`"]
+pub struct Server<A> {
+    inner: HttpServer,
+    state: PhantomData<fn() -> A>,
+}
+
+impl<A: Lifespan> Server<A> {
+    /// Serves `router`, with a [`Link`] as its state.
+    pub fn new(address: impl Into<Address>, router: Router<Link<A>>) -> Self {
+        Self::with(address, |link| router.with_state::<()>(link))
+    }
+
+    /// Serves what `service` makes of the link: a router that has its state, a tower service around
+    /// one, or `into_make_service_with_connect_info::<SocketAddr>()`.
+    ///
+    /// ```
+    /// # use axum::{Router, extract::Request, middleware::{Next, from_fn_with_state}, response::Response};
+    /// # use lifespan::{Link, axum::Server, lifespan};
+    /// # use std::net::SocketAddr;
+    /// #[lifespan]
+    /// struct App {
+    ///     #[input]
+    ///     name: String,
+    /// }
+    ///
+    /// async fn log(name: app::Name<'_>, request: Request, next: Next) -> Response {
+    ///     println!("{} serves {}", *name, request.uri());
+    ///     next.run(request).await
+    /// }
+    ///
+    /// # fn main() {
+    /// let server = Server::with("127.0.0.1:3000", |link: Link<App>| {
+    ///     Router::new()
+    ///         .layer(from_fn_with_state(link, log))
+    ///         .with_state(link)
+    ///         .into_make_service_with_connect_info::<SocketAddr>()
+    /// });
+    /// # }
+    /// ```
+    pub fn with<S: IntoConnect<M>, M>(
+        address: impl Into<Address>,
+        service: impl FnOnce(Link<A>) -> S + Send + 'static,
+    ) -> Self {
+        let inner =
+            HttpServer::at(address.into(), |context| service(context.link()).into_connect());
+        Self { inner, state: PhantomData }
+    }
+
+    /// For an address or a service that depends on the state. An error fails the start.
+    ///
+    /// ```
+    /// # use axum::Router;
+    /// # use lifespan::{Handle, axum::Server, lifespan};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[input]
+    ///     port: String,
+    /// }
+    ///
+    /// # fn main() {
+    /// let server = Server::<App>::with_async(async |app| {
+    ///     let port: u16 = app.port().parse()?;
+    ///     Ok((("127.0.0.1", port), Router::new().with_state::<()>(Handle::link(&app))))
+    /// });
+    /// # }
+    /// ```
+    pub fn with_async<F, Fut, L, S, M>(build: F) -> Self
+    where
+        // The first bound keeps the handle inside the closure; the second names its future.
+        F: for<'x> AsyncFnOnce(Handle<'x, A>) -> Result<(L, S), BoxError>,
+        F: FnOnce(Handle<'static, A>) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<(L, S), BoxError>> + Send,
+        L: Into<Address>,
+        S: IntoConnect<M>,
+    {
+        let inner = HttpServer::new(|context| {
+            let link = context.link::<A>();
+            Box::pin(async move {
+                let (address, service) = build(link.handle()?).await?;
+                Ok((address.into(), service.into_connect()))
+            })
+        });
+        Self { inner, state: PhantomData }
+    }
+
+    /// Adds `/livez` and `/readyz`, in front of the router and its middleware.
+    pub fn probes(mut self) -> Self {
+        self.inner.probes = true;
+        self
+    }
+
+    /// Calls `listening` with the bound TCP address, which is how to learn the port after asking
+    /// for 0.
+    ///
+    /// ```
+    /// # use lifespan::axum::Server;
+    /// # #[lifespan::lifespan] struct App {}
+    /// # fn main() {
+    /// let server = Server::<App>::new("127.0.0.1:0", axum::Router::new())
+    ///     .on_listen(|address| println!("http://{address}"));
+    /// # }
+    /// ```
+    pub fn on_listen(mut self, listening: impl FnOnce(SocketAddr) + Send + 'static) -> Self {
+        self.inner.on_listen = Some(Box::new(listening));
+        self
+    }
+}
+
+impl<A> Servers<A> for Server<A> {
+    fn collect(self, into: &mut Vec<ServerSpec>) {
+        into.push(self.inner.into_spec());
+    }
+}
+
+impl<A> fmt::Debug for Server<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,80 @@
+//! Gives a generated builder the methods of [`Builder`](super::Builder), which is its field `0`.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __builder_methods {
+    ($vis:vis, $state:ty) => {
+        /// Bounds each step that has no `timeout` of its own. The default is 60 s.
+        $vis fn step_timeout(self, timeout: ::core::time::Duration) -> Self {
+            Self(self.0.step_timeout(timeout))
+        }
+
+        /// Bounds the whole stop. The default is 25 s, or 9 s in a container outside Kubernetes.
+        $vis fn stop_timeout(self, timeout: ::core::time::Duration) -> Self {
+            Self(self.0.stop_timeout(timeout))
+        }
+
+        /// How long servers go on accepting after readiness has turned to 503.
+        $vis fn drain_delay(self, delay: ::core::time::Duration) -> Self {
+            Self(self.0.drain_delay(delay))
+        }
+
+        /// Stops when `trigger` resolves, and installs no signal handlers.
+        $vis fn stop_on(
+            self,
+            trigger: impl ::core::future::Future + ::core::marker::Send + 'static,
+        ) -> Self {
+            Self(self.0.stop_on(trigger))
+        }
+
+        /// Starts no task.
+        $vis fn without_tasks(self) -> Self {
+            Self(self.0.without_tasks())
+        }
+
+        /// Runs a service until a signal, a failure or a requested stop.
+        ///
+        /// # Errors
+        ///
+        /// If anything fails between the first acquire and the last release.
+        $vis async fn serve(
+            self,
+            servers: impl $crate::Servers<$state>,
+        ) -> ::core::result::Result<(), $crate::Error> {
+            self.0.serve(servers).await
+        }
+
+        /// Runs a job: starts, calls `body`, stops, and gives the body's value.
+        ///
+        /// # Errors
+        ///
+        /// If anything fails, or a signal cancels the body.
+        $vis async fn run<BodyOutput>(
+            self,
+            body: impl ::core::ops::AsyncFnOnce($crate::Handle<'_, $state>) -> BodyOutput,
+        ) -> ::core::result::Result<BodyOutput, $crate::Error> {
+            self.0.run(body).await
+        }
+
+        /// Like `run` without signal handlers, for a test or for embedding.
+        ///
+        /// # Errors
+        ///
+        /// If anything fails between the first acquire and the last release.
+        $vis async fn scope<BodyOutput>(
+            self,
+            body: impl ::core::ops::AsyncFnOnce($crate::Handle<'_, $state>) -> BodyOutput,
+        ) -> ::core::result::Result<BodyOutput, $crate::Error> {
+            self.0.scope(body).await
+        }
+
+        /// Starts, and leaves the stop to the caller.
+        ///
+        /// # Errors
+        ///
+        /// If a step fails. What was up has then been released.
+        $vis async fn start(self) -> ::core::result::Result<$crate::Running<$state>, $crate::Error> {
+            self.0.start().await
+        }
+    };
+}

@@ -1,0 +1,131 @@
+//! The settings of a run, and the four ways to begin one.
+
+mod forward;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use crate::launch::{Setup, Supervised, Watch};
+use crate::plan::{Given, Plan};
+use crate::settings::Settings;
+use crate::{Error, Handle, Lifespan, Running, Servers};
+
+/// Configures and runs an `A`.
+///
+/// `AppState::builder(..)` gives a generated type with all of these methods, and a `with_<field>`
+/// for each resource. It converts into this one, for code that is generic over the state.
+///
+/// However a run ends, it is torn down in order: a supervisor task owns the fields, so even
+/// dropping one of these futures only begins the stop.
+///
+/// ```
+/// use lifespan::lifespan;
+/// use std::time::Duration;
+///
+/// #[lifespan]
+/// struct App {
+///     #[input]
+///     name: String,
+///     #[resource(acquire = format!("Hello, {name}"))]
+///     greeting: String,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+/// let builder = App::builder("world".into()).stop_timeout(Duration::from_secs(10));
+/// assert_eq!(builder.run(async |app| app.greeting().clone()).await?, "Hello, world");
+///
+/// let builder = App::builder("world".into()).with_greeting("Hi".into());
+/// assert_eq!(builder.scope(async |app| app.greeting().clone()).await?, "Hi");
+///
+/// App::builder("world".into()).stop_on(async {}).serve(()).await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "a builder does nothing until `serve`, `run`, `scope` or `start` is awaited"]
+pub struct Builder<A> {
+    pub(crate) given: Given,
+    settings: Settings,
+    stop_on: Option<BoxFuture<'static, ()>>,
+    state: PhantomData<fn() -> A>,
+}
+
+impl<A: Lifespan> Builder<A> {
+    pub(crate) fn new(given: Given) -> Self {
+        Self { given, settings: Settings::default(), stop_on: None, state: PhantomData }
+    }
+
+    /// Bounds each step that has no `timeout` of its own. The default is 60 s, and
+    /// `LIFESPAN_STEP_TIMEOUT` overrides both.
+    pub fn step_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.step_timeout = Some(timeout);
+        self
+    }
+
+    /// Bounds the whole stop, drain included. The default is 25 s, or 9 s in a container outside
+    /// Kubernetes, and `LIFESPAN_STOP_TIMEOUT` overrides both.
+    pub fn stop_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.stop_timeout = Some(timeout);
+        self
+    }
+
+    /// How long servers go on accepting after readiness has turned to 503. The default is 5 s on
+    /// SIGTERM under Kubernetes and otherwise 0, and `LIFESPAN_DRAIN_DELAY` overrides both.
+    pub fn drain_delay(mut self, delay: Duration) -> Self {
+        self.settings.drain_delay = Some(delay);
+        self
+    }
+
+    /// Stops when `trigger` resolves, and installs no signal handlers.
+    pub fn stop_on(mut self, trigger: impl Future + Send + 'static) -> Self {
+        self.stop_on = Some(Box::pin(async { drop(trigger.await) }));
+        self
+    }
+
+    /// Starts no `#[task]`, of this struct or of those that it mounts.
+    pub fn without_tasks(mut self) -> Self {
+        self.given.without_tasks = true;
+        self
+    }
+
+    /// Runs a service until a signal, a failure or [`Handle::request_stop`].
+    ///
+    /// `servers` is one server, an `Option`, a tuple or a `Vec` of them, or `()` for a worker. Ports
+    /// are bound after the last step. A signal is a clean stop, even during the start.
+    pub async fn serve(self, servers: impl Servers<A>) -> Result<(), Error> {
+        let mut setup = self.setup(Watch::Signals);
+        servers.collect(&mut setup.servers);
+        Supervised::launch(setup).finished().await
+    }
+
+    /// Runs a job: starts, calls `body`, stops, and gives the body's value.
+    ///
+    /// A signal or a failure cancels the body, which is an error. If the body panics, the panic
+    /// goes on after the teardown.
+    pub async fn run<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
+        Running::start(self.setup(Watch::Signals)).await?.around(body).await
+    }
+
+    /// Like [`run`](Self::run) without signal handlers, for a test or for embedding.
+    pub async fn scope<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
+        Running::start(self.setup(Watch::Nothing)).await?.around(body).await
+    }
+
+    /// Starts, and leaves the stop to the caller. It installs no signal handlers.
+    pub async fn start(self) -> Result<Running<A>, Error> {
+        Running::start(self.setup(Watch::Nothing)).await
+    }
+
+    pub(crate) fn setup(self, otherwise: Watch) -> Setup {
+        let Self { given, settings, stop_on, state: _ } = self;
+        let watch = stop_on.map_or(otherwise, Watch::Future);
+        Setup { plan: Plan::new(A::table()), given, settings, watch, servers: Vec::new() }
+    }
+}
+
+impl<A> fmt::Debug for Builder<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Builder<{}>", std::any::type_name::<A>())
+    }
+}

@@ -1,0 +1,88 @@
+//! Runs a user's expression, on the runtime or on a thread, and turns a panic into a fault.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::runtime::{self, RuntimeFlavor};
+use tokio::sync::oneshot;
+
+use crate::BoxError;
+use crate::error::Fault;
+use crate::plan::{Args, Code, Release, Value};
+use crate::state::Deps;
+
+pub(crate) type Called = Result<Option<Value>, Fault>;
+
+/// Dropping this future cancels async code. Blocking code runs on, and holds `deps` until it ends.
+pub(crate) async fn call(code: Code, deps: Deps, args: Args<'static>) -> Called {
+    match code {
+        Code::Async(code) => caught(code(&deps, args.with_cx(None))).await,
+        Code::Blocking(code) => on_thread(move || code(&deps, args)).await,
+    }
+}
+
+/// Runs a release until it ends or `cancel` resolves. Also gives what is left of an async one,
+/// which owns the value unless the expression moved it.
+pub(crate) async fn release(
+    release: Release,
+    deps: Deps,
+    mut args: Args<'static>,
+    cancel: impl Future,
+) -> (Result<(), Fault>, Option<BoxFuture<'static, ()>>) {
+    match release {
+        Release::Blocking(release) => (on_thread(move || release(deps, args)).await, None),
+        Release::Async(release) => {
+            let (sender, finished) = oneshot::channel();
+            args.finished = Some(sender);
+            let mut future = release(deps, args);
+            let result = tokio::select! {
+                biased;
+                () = &mut future => unreachable!("a release ends in `Args::finish`"),
+                Ok(result) = finished => result,
+                _ = cancel => Ok(()),
+            };
+            (result, Some(future))
+        }
+    }
+}
+
+pub(crate) async fn caught<T>(
+    future: impl Future<Output = Result<T, BoxError>>,
+) -> Result<T, Fault> {
+    Fault::flatten(AssertUnwindSafe(future).catch_unwind().await)
+}
+
+pub(crate) fn drop_caught<T>(value: T) -> Result<(), Fault> {
+    catch_unwind(AssertUnwindSafe(|| drop(value))).map_err(Fault::panic)
+}
+
+/// Not `spawn_blocking`: its pool may be full of stuck work, and dropping a runtime waits for it.
+pub(crate) async fn on_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
+) -> Result<T, Fault> {
+    let runtime = runtime::Handle::current();
+    let _clock = hold_paused_clock(&runtime);
+    let span = tracing::Span::current();
+    let (sender, result) = oneshot::channel();
+    std::thread::Builder::new()
+        .name("lifespan".into())
+        .spawn(move || {
+            let _entered = (runtime.enter(), span.enter());
+            let _ = sender.send(Fault::flatten(catch_unwind(AssertUnwindSafe(work))));
+        })
+        .map_err(Fault::error)?;
+    result.await.unwrap_or_else(|_| Err(Fault::cancelled()))
+}
+
+/// A paused clock jumps to the next timer whenever its runtime is idle, which in a user's test would
+/// time out every thread. It stands still during a `spawn_blocking`, so keep one running for as long
+/// as the guard lives, or until the thread is evidently stuck.
+fn hold_paused_clock(runtime: &runtime::Handle) -> Option<std::sync::mpsc::Sender<()>> {
+    (runtime.runtime_flavor() == RuntimeFlavor::CurrentThread).then(|| {
+        let (guard, dropped) = std::sync::mpsc::channel();
+        runtime.spawn_blocking(move || dropped.recv_timeout(Duration::from_secs(5)));
+        guard
+    })
+}

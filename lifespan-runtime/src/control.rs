@@ -1,0 +1,71 @@
+//! The switch that begins a stop, and why it was thrown.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// `request_stop`, `shutdown`, the end of a body, or a dropped future.
+    Requested,
+    /// The future given to `stop_on`.
+    Trigger,
+    Failure,
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Signal {
+    pub(crate) name: &'static str,
+    pub(crate) number: u8,
+    /// Whoever sent it will kill the process if it does not end in time.
+    pub(crate) terminates: bool,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Requested => "requested",
+            Self::Trigger => "stop_on",
+            Self::Failure => "failure",
+            Self::Signal(signal) => signal.name,
+        })
+    }
+}
+
+/// Usable from any thread, with or without a runtime.
+#[derive(Default)]
+pub(crate) struct Control {
+    cause: OnceLock<Cause>,
+    interruption: OnceLock<Cause>,
+    pub(crate) stopping: CancellationToken,
+    /// A cause other than [`Cause::Requested`] has come, which cancels the body of a job.
+    pub(crate) interrupted: CancellationToken,
+    /// Requests and tasks get no more time.
+    pub(crate) hurried: CancellationToken,
+}
+
+impl Control {
+    pub(crate) fn stop(&self, cause: Cause) {
+        let _ = self.cause.set(cause);
+        self.stopping.cancel();
+        if cause != Cause::Requested {
+            let _ = self.interruption.set(cause);
+            self.interrupted.cancel();
+        }
+    }
+
+    /// The first cause, once a stop has begun.
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        self.cause.get().copied()
+    }
+
+    pub(crate) fn interruption(&self) -> Option<Cause> {
+        self.interruption.get().copied()
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.cause.get().is_some()
+    }
+}

@@ -1,0 +1,142 @@
+//! How the time for a stop is divided.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Fault;
+use crate::journal::log;
+use crate::run::Run;
+use crate::settings::{LONGEST, SHORTEST_STOP};
+
+/// How long cancelled work gets to be dropped. Only a blocked thread uses it up.
+pub(super) const GRACE: Duration = Duration::from_millis(200);
+
+/// How long steps in progress get when the start is abandoned, and dropped requests get to end.
+const SETTLE: Duration = Duration::from_secs(1);
+
+pub(super) struct Budget {
+    pub(super) began: Instant,
+    drained_by: Instant,
+    requests_by: Instant,
+    tasks_by: Instant,
+    pub(super) releases_by: Instant,
+    hurried: CancellationToken,
+}
+
+impl Budget {
+    pub(super) fn new(run: &Run, drain_delay: Option<Duration>) -> Self {
+        let began = Instant::now();
+        let total = run.settings.stop_timeout();
+        let wanted = drain_delay.unwrap_or_default();
+        let drain = wanted.min(total * 4 / 5);
+        if drain < wanted {
+            log!(warn, "drain_delay is cut to {drain:?}, to leave time within stop_timeout");
+        }
+        let (drained_by, left) = (began + drain, total - drain);
+        Self {
+            began,
+            drained_by,
+            requests_by: drained_by + left * 3 / 5,
+            // With no time at all, a task that is told to stop still gets to hear it.
+            tasks_by: drained_by + (left * 4 / 5).max(GRACE),
+            releases_by: began + total.max(SHORTEST_STOP),
+            hurried: run.control.hurried.clone(),
+        }
+    }
+
+    pub(super) async fn drain(&self) {
+        self.until(self.drained_by, std::future::pending::<()>()).await;
+    }
+
+    pub(super) async fn settle(&self, work: impl Future) {
+        self.until(self.requests_by.min(Instant::now() + SETTLE), work).await;
+    }
+
+    /// This and the next two return whether `work` finished in its time.
+    pub(super) async fn for_requests(&self, work: impl Future) -> bool {
+        self.until(self.requests_by, work).await
+    }
+
+    /// Half of the tasks' time that is left.
+    pub(super) async fn for_one_task(&self, work: impl Future) -> bool {
+        self.until(Instant::now() + left_until(self.tasks_by) / 2, work).await
+    }
+
+    pub(super) async fn for_the_rest(&self, work: impl Future) -> bool {
+        // Even in a hurry, what was just told to stop, or to roll back, gets a moment.
+        let hurried = async {
+            self.hurried.cancelled().await;
+            sleep(GRACE).await;
+        };
+        tokio::select! {
+            biased;
+            finished = timeout_at(self.tasks_by, work) => finished.is_ok(),
+            () = hurried => false,
+        }
+    }
+
+    /// Waits for dropped requests, without letting a blocked one use up the tasks' time.
+    pub(super) async fn for_dropped_requests(&self, work: impl Future) {
+        let _ = timeout(SETTLE.min(left_until(self.tasks_by) / 4), work).await;
+    }
+
+    async fn until(&self, end: Instant, work: impl Future) -> bool {
+        tokio::select! {
+            biased;
+            _ = work => true,
+            () = self.hurried.cancelled() => false,
+            // A timer rounds up to the next millisecond, even if its time has come.
+            () = async { if end > Instant::now() { sleep_until(end).await } } => false,
+        }
+    }
+}
+
+pub(super) fn left_until(end: Instant) -> Duration {
+    end.saturating_duration_since(Instant::now())
+}
+
+/// The bound on one step, which knows the setting that raises it.
+#[derive(Clone)]
+pub(super) struct Limit {
+    began: Instant,
+    length: Duration,
+    raise: &'static str,
+    /// Ends it early.
+    cut: Option<CancellationToken>,
+}
+
+impl Limit {
+    pub(super) fn new(length: Duration, raise: &'static str) -> Self {
+        Self { began: Instant::now(), length: length.min(LONGEST), raise, cut: None }
+    }
+
+    pub(super) fn or_sooner(self, other: Option<Self>) -> Self {
+        other.filter(|other| other.length < self.length).unwrap_or(self)
+    }
+
+    pub(super) fn cut_by(self, cut: CancellationToken) -> Self {
+        Self { cut: Some(cut), ..self }
+    }
+
+    pub(super) async fn passed(&self) {
+        let passed = sleep_until(self.began + self.length);
+        match &self.cut {
+            Some(cut) => drop(cut.run_until_cancelled(passed).await),
+            None => passed.await,
+        }
+    }
+
+    pub(super) async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
+        tokio::select! {
+            biased;
+            output = work => Ok(output),
+            () = self.passed() => Err(self.fault()),
+        }
+    }
+
+    pub(super) fn fault(&self) -> Fault {
+        Fault::timeout(self.length.min(self.began.elapsed()), self.raise)
+    }
+}

@@ -1,0 +1,273 @@
+//! The life of one node, up to its turn to be released: start, retry, recover, answer checks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Engine;
+use super::attempt::{Attempt, Failed};
+use super::budget::Limit;
+use super::unwind::Discarded;
+use crate::error::Fault;
+use crate::journal::{log, log_setback, log_step};
+use crate::plan::{Code, Node, NodeId, Options, Role, Value, unbox};
+use crate::run::Run;
+use crate::settings::{RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
+use crate::state::Deps;
+use crate::{Action, Retry, Status, Task};
+
+/// The bound on a check for readiness, where an answer that comes late is no use.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct Field<'e> {
+    pub(super) engine: &'e Engine,
+    pub(super) run: &'e Arc<Run>,
+    pub(super) id: NodeId,
+    pub(super) node: &'e Node,
+    pub(super) options: Options,
+    pub(super) attempt: Attempt,
+    pub(super) discarded: Discarded,
+    /// While this is held, nothing that the node depends on can be released.
+    pub(super) needs: Option<Deps>,
+}
+
+/// What there is to do once a node is up.
+enum Upkeep {
+    Nothing,
+    Watch,
+    Recover(Code),
+}
+
+pub(super) async fn live(engine: &Engine, id: NodeId) {
+    let run = &engine.run;
+    let mut field = Field {
+        engine,
+        run,
+        id,
+        node: &run.plan[id],
+        options: Options::default(),
+        attempt: Attempt::new(run, id),
+        discarded: Discarded::default(),
+        needs: None,
+    };
+    let up = async {
+        engine.turns.to_start(id).await;
+        if !run.control.is_stopping() {
+            // Boxed, so that the many nodes which only wait stay small.
+            Box::pin(field.start_and_keep_up()).await;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = engine.turns.to_release(id, &run.plan[id]) => {}
+        () = up => {}
+    }
+    Box::pin(field.unwind()).await;
+}
+
+impl Field<'_> {
+    async fn start_and_keep_up(&mut self) {
+        let (turns, id) = (&self.engine.turns, self.id);
+        let mut upkeep = Upkeep::Nothing;
+        let start = async {
+            match self.start().await {
+                Ok(next) => upkeep = next,
+                Err((action, fault)) => {
+                    self.attempt.abandon();
+                    self.set(Status::Failing);
+                    self.run.fail(Some(id), action, fault);
+                    return false;
+                }
+            }
+            true
+        };
+        turns.starting(id, start).await;
+        match upkeep {
+            Upkeep::Nothing => {}
+            Upkeep::Watch => self.watch().await,
+            Upkeep::Recover(code) => self.recover(code).await,
+        }
+    }
+
+    async fn start(&mut self) -> Result<Upkeep, Failed> {
+        self.needs = Some(self.run.needs(self.id));
+        if !self.engine.scopes.is_open(self.node.scope) {
+            return Ok(self.stand(None, Status::Off));
+        }
+        if self.run.store.get(self.id).is_some() {
+            self.set(Status::Up);
+            return Ok(Upkeep::Nothing);
+        }
+        let is_task = matches!(self.node.role, Role::Task);
+        self.options.off = is_task && self.engine.scopes.without_tasks(self.node.scope);
+        if !self.options.off {
+            self.configure().await.map_err(|fault| (Action::Configure, fault))?;
+        }
+
+        Ok(match (self.node.role, self.node.step.start) {
+            (Role::Task, _) => {
+                let task = Task { finished: tokio_util::sync::CancellationToken::new() };
+                let status = if self.options.off { Status::Off } else { Status::Pending };
+                self.stand(Some(Box::new(task)), status)
+            }
+            _ if self.options.off => self.stand(None, Status::Off),
+            (Role::State { assemble }, _) => {
+                let state = assemble(&self.run.lasting_mentions(self.id));
+                self.stand(Some(state), Status::Up)
+            }
+            (Role::PerRequest, _) => self.stand(Some(Box::new(())), Status::Up),
+            (_, Some(code)) => self.acquire(code).await?,
+            (_, None) => self.stand(None, Status::Up),
+        })
+    }
+
+    /// Puts up a node that needs none of the user's code.
+    fn stand(&self, value: Option<Value>, status: Status) -> Upkeep {
+        let cell = (self.node.step.cell)();
+        value.into_iter().for_each(|value| cell.fill(value));
+        self.run.store.put(self.id, cell);
+        self.set(status);
+        Upkeep::Nothing
+    }
+
+    async fn configure(&mut self) -> Result<(), Fault> {
+        if let Some(code) = self.node.step.options {
+            let options =
+                self.attempt.evaluate(code, Action::Configure, &self.step_limit()).await?;
+            self.options = options.map(unbox).unwrap_or_default();
+            super::tasks::validate(&self.options)?;
+        }
+        self.run.options[self.id].get_or_init(|| self.options.clone());
+        Ok(())
+    }
+
+    async fn acquire(&mut self, code: Code) -> Result<Upkeep, Failed> {
+        self.set(Status::Starting);
+        let retry = self.retry();
+        let mut delays = retry.delays().take(retry.times as usize);
+        loop {
+            let Err((action, fault)) = self.try_once(code).await else { return Ok(Upkeep::Watch) };
+            let delay = delays.next();
+            let next = match delay {
+                Some(delay) => format!("retrying in {delay:.1?}"),
+                None if self.node.step.recovers => "going on without it".to_owned(),
+                None => return Err((action, fault)),
+            };
+            log_setback(&self.run.failure(Some(self.id), action, fault), &next);
+            if !self.discard_and_wait(delay.unwrap_or_default()).await || delay.is_none() {
+                // A stop that comes between attempts leaves the field absent, and nothing follows it.
+                self.stand(None, if delay.is_none() { Status::Degraded } else { Status::Down });
+                return Ok(Upkeep::Recover(code));
+            }
+        }
+    }
+
+    async fn try_once(&mut self, code: Code) -> Result<(), Failed> {
+        let began = Instant::now();
+        let limit = match self.options.timeout {
+            Some(timeout) => Limit::new(timeout, RAISE_TIMEOUT),
+            None => self.step_limit(),
+        };
+        let reporter = self.attempt.reporter.clone();
+        let given = reporter.watch("acquiring", self.attempt.acquire(code, &limit)).await?;
+        if let (Role::Mount { child }, Some(given)) = (self.node.role, given) {
+            self.engine.scopes.open(self.run, child, unbox(given));
+        } else {
+            log_step(&self.node.path, "acquired", began.elapsed());
+        }
+        self.publish();
+        self.set(Status::Up);
+        Ok(())
+    }
+
+    /// Makes the attempt's value reachable: in its own cell, or in the empty one that others hold.
+    fn publish(&mut self) {
+        let Some(mut cell) = self.attempt.cell.take() else { return };
+        match self.run.store.get(self.id) {
+            None => self.run.store.put(self.id, cell),
+            Some(shared) => {
+                let value = Arc::get_mut(&mut cell).and_then(|cell| cell.take());
+                value.into_iter().for_each(|value| shared.fill(value));
+            }
+        }
+    }
+
+    /// Returns `false` if the stop began meanwhile.
+    async fn discard_and_wait(&mut self, delay: Duration) -> bool {
+        let run = self.run;
+        let wait = async {
+            self.discard().await;
+            if !delay.is_zero() {
+                sleep(delay).await;
+            }
+        };
+        run.control.stopping.run_until_cancelled(wait).await;
+        !run.control.is_stopping()
+    }
+
+    async fn recover(&mut self, code: Code) {
+        let stopping = &self.run.control.stopping;
+        for delay in self.retry().delays() {
+            if !self.discard_and_wait(delay).await {
+                return;
+            }
+            match stopping.run_until_cancelled(self.try_once(code)).await {
+                Some(Ok(())) => return self.watch().await,
+                Some(Err((action, fault))) => {
+                    log_setback(&self.run.failure(Some(self.id), action, fault), "still degraded");
+                }
+                None => return self.attempt.abandon(),
+            }
+        }
+    }
+
+    /// Answers rounds of checks, and hears of failed helpers.
+    async fn watch(&mut self) {
+        let unwell = if self.node.step.recovers { Status::Degraded } else { Status::Failing };
+        let mut checks = self.node.step.check.map(|check| (check, self.run.board.rounds()));
+        loop {
+            let round = async {
+                let (check, rounds) = checks.as_mut()?;
+                Some((*check, rounds.recv().await?))
+            };
+            tokio::select! {
+                biased;
+                (action, fault) = self.attempt.helper_failure() => {
+                    // No check can vouch for a field whose helper is gone.
+                    checks = None;
+                    self.set(unwell);
+                    self.attempt.reporter.report(action, fault);
+                }
+                Some((check, _round)) = round => self.check(check, unwell).await,
+            }
+        }
+    }
+
+    async fn check(&mut self, check: Code, unwell: Status) {
+        let limit = Limit::new(CHECK_TIMEOUT, "");
+        let result = self.attempt.evaluate(check, Action::Check, &limit).await;
+        let before = self.set(if result.is_ok() { Status::Up } else { unwell });
+        match result {
+            Err(fault) if before == Status::Up => {
+                let failure = self.run.failure(Some(self.id), Action::Check, fault);
+                log_setback(&failure, &format!("now {unwell}"));
+            }
+            Ok(_) if before != Status::Up => log!(info, field = self.node.path, "up again"),
+            _ => {}
+        }
+    }
+
+    fn retry(&self) -> Retry {
+        self.options.retry.unwrap_or(Retry::times(0))
+    }
+
+    fn step_limit(&self) -> Limit {
+        Limit::new(self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT)
+    }
+
+    pub(super) fn set(&self, status: Status) -> Status {
+        self.run.board.set(self.id, status)
+    }
+}

@@ -1,0 +1,40 @@
+//! One short expression, such as a check, in a task of its own.
+
+use tokio::task::JoinHandle;
+use tracing::{Instrument, Span};
+
+use crate::call::{Called, call};
+use crate::plan::{Args, Code};
+use crate::state::Deps;
+
+/// Once it has finished, it no longer holds its mentions.
+pub(super) struct Job {
+    task: JoinHandle<Called>,
+    blocking: bool,
+}
+
+impl Job {
+    pub(super) fn spawn(code: Code, deps: Deps, span: Span) -> Self {
+        let task = tokio::spawn(call(code, deps, Args::default()).instrument(span));
+        Self { task, blocking: matches!(code, Code::Blocking(_)) }
+    }
+
+    /// A thread cannot be cancelled, so its task stays, to tell when it ends.
+    pub(super) fn cancel(&self) {
+        if !self.blocking {
+            self.task.abort();
+        }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Waits for the job in `slot`, if any, and empties it. Cancel safe.
+    pub(super) async fn finish(slot: &mut Option<Self>) -> Called {
+        let Some(job) = slot else { return Ok(None) };
+        let result = (&mut job.task).await;
+        *slot = None;
+        result?
+    }
+}

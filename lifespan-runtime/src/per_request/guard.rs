@@ -1,0 +1,60 @@
+//! The extractor of a per-request field.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::scope::Lent;
+use crate::state::RequestKey;
+
+/// Exclusive access to a `#[per_request]` field, such as a transaction.
+///
+/// The value is made on first use in a request, and released before the response head is sent. A
+/// middleware and the handler share it by taking turns: extracting it while it is held answers 500,
+/// and so does still holding it when the response is ready.
+///
+/// ```
+/// use lifespan::lifespan;
+///
+/// #[lifespan]
+/// struct App {
+///     #[per_request(
+///         acquire = vec![format!("{} {}", request.method, request.uri)],
+///         release = println!("{audit:?} ended as {outcome:?}"),
+///     )]
+///     audit: Vec<String>,
+/// }
+///
+/// async fn handler(mut audit: app::Audit<'_>) {
+///     audit.push("handled".into());
+/// }
+/// # fn main() { let _: axum::Router<lifespan::Link<App>> = axum::Router::new().route("/", axum::routing::get(handler)); }
+/// ```
+pub struct PerRequest<'a, K: RequestKey> {
+    pub(super) lent: OwnedMutexGuard<Lent>,
+    pub(super) scope: PhantomData<&'a fn() -> K>,
+}
+
+const LENT: &str = "a guard is made only for a value of its key's type";
+
+impl<K: RequestKey> Deref for PerRequest<'_, K> {
+    type Target = K::Value;
+
+    fn deref(&self) -> &K::Value {
+        self.lent.value.as_ref().and_then(|value| value.downcast_ref()).expect(LENT)
+    }
+}
+
+impl<K: RequestKey> DerefMut for PerRequest<'_, K> {
+    fn deref_mut(&mut self) -> &mut K::Value {
+        self.lent.value.as_mut().and_then(|value| value.downcast_mut()).expect(LENT)
+    }
+}
+
+impl<K: RequestKey<Value: fmt::Debug>> fmt::Debug for PerRequest<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}

@@ -1,0 +1,19 @@
+//! `#[per_request]` fields, apart from any framework.
+#![cfg_attr(not(feature = "_http"), allow(dead_code, reason = "only a server has requests"))]
+
+mod guard;
+mod outcome;
+mod scope;
+
+pub use self::guard::PerRequest;
+pub use self::outcome::Outcome;
+#[cfg(feature = "_http")]
+pub(crate) use self::scope::{RequestScope, Responding};
+
+/// `request` in a per-request field's `acquire`.
+#[cfg(feature = "_http")]
+pub type RequestHead = http::request::Parts;
+
+/// Without a framework there are no requests.
+#[cfg(not(feature = "_http"))]
+pub enum RequestHead {}

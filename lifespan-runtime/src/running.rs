@@ -1,0 +1,111 @@
+//! A lifespan that is up, for callers who bring their own main loop or body.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+
+use futures_util::FutureExt;
+
+use crate::control::Cause;
+use crate::launch::{Setup, Supervised};
+use crate::tracker::Label;
+use crate::{Error, Handle, Lifespan, Link};
+
+/// A started lifespan, from [`Builder::start`](crate::Builder::start).
+///
+/// Dropping it begins the stop without waiting for it.
+///
+/// ```
+/// use lifespan::{Handle, lifespan};
+///
+/// #[lifespan]
+/// struct App {
+///     #[input]
+///     port: u16,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+/// let running = App::builder(80).start().await?;
+/// assert_eq!(*running.handle().port(), 80);
+///
+/// Handle::request_stop(&running.handle());
+/// running.stopped().await;
+/// running.shutdown().await
+/// # }
+/// ```
+#[must_use = "dropping a `Running` stops it"]
+pub struct Running<A: Lifespan> {
+    // First, so that it is let go before the stop begins.
+    state: Handle<'static, A>,
+    supervised: Supervised,
+}
+
+impl<A: Lifespan> Running<A> {
+    pub(crate) async fn start(setup: Setup) -> Result<Self, Error> {
+        let mut supervised = Supervised::launch(setup);
+        if (&mut supervised.ready).await.is_ok()
+            && let Ok(state) = Link::<A>::new(supervised.run.slot, 0).handle()
+        {
+            return Ok(Self { state, supervised });
+        }
+        Err(supervised.interrupted().await)
+    }
+
+    /// A handle to the whole state.
+    ///
+    /// Because this always works, a `Running` holds the state as a handle does. If the stop begins
+    /// elsewhere, as when a task fails, the releases wait for [`shutdown`](Self::shutdown), up to
+    /// the stop's deadline; so watch [`stopped`](Self::stopped).
+    pub fn handle(&self) -> Handle<'_, A> {
+        self.state.clone()
+    }
+
+    /// Resolves when any stop begins. It is cancel safe.
+    pub async fn stopped(&self) {
+        self.supervised.run.control.stopping.cancelled().await;
+    }
+
+    /// Stops, and waits until everything is released. The teardown goes on if this is dropped.
+    pub async fn shutdown(self) -> Result<(), Error> {
+        let supervised = self.let_go();
+        supervised.run.control.stop(Cause::Requested);
+        supervised.finished().await
+    }
+
+    fn let_go(self) -> Supervised {
+        self.supervised
+    }
+
+    /// Runs `body` as the lifespan's one request.
+    pub(crate) async fn around<R>(
+        self,
+        body: impl AsyncFnOnce(Handle<'_, A>) -> R,
+    ) -> Result<R, Error> {
+        let run = &self.supervised.run;
+        let ticket = run.gate.connections.ticket(Label::default());
+        let guarded = async {
+            tokio::select! {
+                biased;
+                output = body(self.state.clone()) => Some(output),
+                () = run.control.interrupted.cancelled() => None,
+                () = run.gate.out_of_time.cancelled() => None,
+            }
+        };
+        let ended = AssertUnwindSafe(guarded).catch_unwind().await;
+        drop(ticket);
+        match ended {
+            Ok(Some(output)) => self.shutdown().await.map(|()| output),
+            Ok(None) => Err(self.let_go().interrupted().await),
+            Err(panic) => {
+                // Its failures have been logged.
+                let _ = self.shutdown().await;
+                resume_unwind(panic)
+            }
+        }
+    }
+}
+
+impl<A: Lifespan> fmt::Debug for Running<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Running<{}>", std::any::type_name::<A>())
+    }
+}

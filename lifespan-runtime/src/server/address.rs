@@ -1,0 +1,128 @@
+//! Where a server listens.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::{fmt, io};
+
+use socket2::SockRef;
+use tokio::net::TcpListener;
+
+use crate::BoxError;
+
+/// tokio's own is 128, which a burst of connections overflows. The system may lower it.
+const BACKLOG: i32 = 4096;
+
+/// Where a server listens: `"host:port"`, a socket address, a `(host, port)` pair, or a TCP or Unix
+/// listener that is already bound. Servers take anything that converts into it.
+///
+/// ```
+/// use lifespan::Address;
+///
+/// let by_name = Address::from("localhost:3000");
+/// let by_parts = Address::from(([127, 0, 0, 1], 3000));
+/// let bound = Address::from(std::net::TcpListener::bind("127.0.0.1:0")?);
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Debug)]
+pub struct Address(Source);
+
+#[derive(Debug)]
+enum Source {
+    Name(String),
+    Bound(io::Result<Listener>),
+}
+
+/// Not registered with any runtime.
+#[derive(Debug)]
+pub(crate) enum Listener {
+    Tcp(std::net::TcpListener),
+    #[cfg(unix)]
+    Unix(std::os::unix::net::UnixListener),
+}
+
+impl Address {
+    pub(crate) async fn bind(self) -> Result<Listener, BoxError> {
+        let listener = match self.0 {
+            Source::Bound(listener) => listener?,
+            Source::Name(name) => {
+                let bound = async {
+                    let listener = TcpListener::bind(&name).await?.into_std()?;
+                    SockRef::from(&listener).listen(BACKLOG)?;
+                    io::Result::Ok(Listener::Tcp(listener))
+                };
+                bound.await.map_err(|error| BindError { name: name.clone(), error })?
+            }
+        };
+        listener.socket().set_nonblocking(true)?;
+        Ok(listener)
+    }
+}
+
+impl Listener {
+    pub(crate) fn socket(&self) -> SockRef<'_> {
+        match self {
+            Self::Tcp(listener) => listener.into(),
+            #[cfg(unix)]
+            Self::Unix(listener) => listener.into(),
+        }
+    }
+
+    /// `None` for a Unix socket.
+    pub(crate) fn local_addr(&self) -> Option<SocketAddr> {
+        self.socket().local_addr().ok()?.as_socket()
+    }
+}
+
+impl fmt::Display for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = match self {
+            Self::Tcp(listener) => listener.local_addr().map(|address| address.to_string()),
+            #[cfg(unix)]
+            Self::Unix(listener) => listener.local_addr().map(|address| format!("{address:?}")),
+        };
+        f.write_str(address.as_deref().unwrap_or("an unknown address"))
+    }
+}
+
+#[derive(Debug)]
+struct BindError {
+    name: String,
+    error: io::Error,
+}
+
+impl fmt::Display for BindError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot listen on {:?}", self.name)
+    }
+}
+
+impl std::error::Error for BindError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.error)
+    }
+}
+
+macro_rules! from {
+    ($($type:ty),+ => |$value:pat_param| $source:expr) => {$(
+        impl From<$type> for Address {
+            fn from($value: $type) -> Self {
+                Self($source)
+            }
+        }
+    )+};
+}
+
+from!(&str, &String, String => |name| Source::Name(name.trim().to_owned()));
+from!((&str, u16), (String, u16) => |(host, port)| match host.trim().parse::<IpAddr>() {
+    Ok(ip) => Source::Name(SocketAddr::new(ip, port).to_string()),
+    Err(_) => Source::Name(format!("{}:{port}", host.trim())),
+});
+from!(SocketAddr => |address| Source::Name(address.to_string()));
+from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts| {
+    Source::Name(SocketAddr::from(parts).to_string())
+});
+from!(std::net::TcpListener => |listener| Source::Bound(Ok(Listener::Tcp(listener))));
+from!(TcpListener => |listener| Source::Bound(listener.into_std().map(Listener::Tcp)));
+#[cfg(unix)]
+from!(std::os::unix::net::UnixListener => |listener| Source::Bound(Ok(Listener::Unix(listener))));
+#[cfg(unix)]
+from!(tokio::net::UnixListener => |listener| Source::Bound(listener.into_std().map(Listener::Unix)));

@@ -1,0 +1,129 @@
+//! Accepts connections until the stop, and then those that already wait.
+
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+#[cfg(unix)]
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{Instant, sleep};
+
+use super::socket::Socket;
+use super::{Connect, Site, connection};
+use crate::BoxError;
+use crate::journal::log;
+use crate::server::address::Listener;
+use crate::tracker::Label;
+
+/// After an error such as EMFILE, which would otherwise come back at once.
+const PAUSE: Duration = Duration::from_millis(50);
+const LOG_EVERY: Duration = Duration::from_secs(5);
+
+/// Emptying the backlog ends here, even if clients connect as fast as they are taken.
+const LONGEST_BACKLOG: usize = 65_536;
+
+/// What `ConnectInfo` says for a peer on a Unix socket.
+#[cfg_attr(not(unix), allow(dead_code))]
+const NO_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
+
+type Accepted = (Box<dyn Socket>, SocketAddr);
+
+pub(super) async fn accept(
+    listener: Listener,
+    connect: Connect,
+    site: Arc<Site>,
+) -> Result<(), BoxError> {
+    let closing = site.context.gate.closing.child_token();
+    let serve = move |(socket, peer): Accepted| {
+        let connection = connection::serve(socket, (connect.0)(peer), site.clone());
+        site.context.gate.connections.spawn(
+            &site.context.run.runtime,
+            Label::default(),
+            connection,
+        );
+    };
+
+    let listener = Registered::new(listener)?;
+    let mut logged: Option<Instant> = None;
+    while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok(accepted) => serve(accepted),
+            Err(error) if is_the_peers_doing(&error) => {}
+            Err(error) => {
+                if logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
+                    log!(error, %error, "cannot accept connections; trying again");
+                    logged = Some(Instant::now());
+                }
+                closing.run_until_cancelled(sleep(PAUSE)).await;
+            }
+        }
+    }
+
+    // Closing a listener resets what is in its backlog, and those clients may have sent a request.
+    // Ask the kernel rather than tokio, which may not have heard of them yet.
+    let listener = listener.unregister()?;
+    let waiting: Vec<_> = std::iter::repeat_with(|| listener.socket().accept())
+        .take(LONGEST_BACKLOG)
+        .filter(|accepted| !accepted.as_ref().is_err_and(is_the_peers_doing))
+        .map_while(Result::ok)
+        .collect();
+    drop(listener);
+    waiting.into_iter().filter_map(|(socket, peer)| adopt(socket, &peer).ok()).for_each(serve);
+    Ok(())
+}
+
+fn is_the_peers_doing(error: &io::Error) -> bool {
+    use ErrorKind::{ConnectionAborted, ConnectionRefused, ConnectionReset, Interrupted};
+    matches!(error.kind(), ConnectionAborted | ConnectionRefused | ConnectionReset | Interrupted)
+}
+
+fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accepted> {
+    socket.set_nonblocking(true)?;
+    match peer.as_socket() {
+        Some(peer) => Ok(tcp(TcpStream::from_std(socket.into())?, peer)),
+        #[cfg(unix)]
+        None => Ok((Box::new(UnixStream::from_std(socket.into())?), NO_ADDRESS)),
+        #[cfg(not(unix))]
+        None => Err(ErrorKind::Unsupported.into()),
+    }
+}
+
+fn tcp(stream: TcpStream, peer: SocketAddr) -> Accepted {
+    // hyper already writes whole messages, so Nagle's algorithm would only delay them.
+    let _ = stream.set_nodelay(true);
+    (Box::new(stream), peer)
+}
+
+enum Registered {
+    Tcp(TcpListener),
+    #[cfg(unix)]
+    Unix(UnixListener),
+}
+
+impl Registered {
+    fn new(listener: Listener) -> io::Result<Self> {
+        match listener {
+            Listener::Tcp(listener) => TcpListener::from_std(listener).map(Self::Tcp),
+            #[cfg(unix)]
+            Listener::Unix(listener) => UnixListener::from_std(listener).map(Self::Unix),
+        }
+    }
+
+    async fn accept(&self) -> io::Result<Accepted> {
+        match self {
+            Self::Tcp(listener) => listener.accept().await.map(|(stream, peer)| tcp(stream, peer)),
+            #[cfg(unix)]
+            Self::Unix(listener) => Ok((Box::new(listener.accept().await?.0), NO_ADDRESS)),
+        }
+    }
+
+    fn unregister(self) -> io::Result<Listener> {
+        match self {
+            Self::Tcp(listener) => listener.into_std().map(Listener::Tcp),
+            #[cfg(unix)]
+            Self::Unix(listener) => listener.into_std().map(Listener::Unix),
+        }
+    }
+}

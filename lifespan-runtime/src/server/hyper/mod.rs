@@ -1,0 +1,72 @@
+//! An HTTP/1 and HTTP/2 server on hyper that owns its connections, so that it can end them.
+//!
+//! `axum::serve` and tonic's server detach theirs: a timeout around either leaves handlers running.
+
+mod accept;
+mod activity;
+mod connection;
+mod per_request;
+mod respond;
+mod service;
+mod socket;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+pub use self::per_request::{PerRequestLayer, PerRequestService};
+pub(crate) use self::service::Connect;
+pub use self::service::IntoConnect;
+use super::{Address, Bound, ServerContext, ServerSpec};
+use crate::BoxError;
+
+pub(crate) type Request = http::Request<axum::body::Body>;
+pub(crate) type Response = http::Response<axum::body::Body>;
+
+type Built = BoxFuture<'static, Result<(Address, Connect), BoxError>>;
+
+/// What the public servers on hyper are made of.
+pub(crate) struct HttpServer {
+    build: Box<dyn FnOnce(&ServerContext) -> Built + Send>,
+    pub(crate) probes: bool,
+    pub(crate) on_listen: Option<Box<dyn FnOnce(SocketAddr) + Send>>,
+}
+
+/// What the connections of one server share.
+struct Site {
+    context: ServerContext,
+    probes: bool,
+    per_request: bool,
+}
+
+impl HttpServer {
+    pub(crate) fn new(build: impl FnOnce(&ServerContext) -> Built + Send + 'static) -> Self {
+        Self { build: Box::new(build), probes: false, on_listen: None }
+    }
+
+    pub(crate) fn at(
+        address: Address,
+        connect: impl FnOnce(&ServerContext) -> Connect + Send + 'static,
+    ) -> Self {
+        Self::new(|context| Box::pin(std::future::ready(Ok((address, connect(context))))))
+    }
+
+    pub(crate) fn into_spec(self) -> ServerSpec {
+        ServerSpec { only_probes: false, bind: Box::new(|context| Box::pin(self.bind(context))) }
+    }
+
+    async fn bind(self, context: ServerContext) -> Result<Bound, BoxError> {
+        let (address, connect) = (self.build)(&context).await?;
+        let listener = address.bind().await?;
+        if let Some((listening, address)) = self.on_listen.zip(listener.local_addr()) {
+            listening(address);
+        }
+        let per_request = context.has_per_request_fields();
+        let site = Arc::new(Site { context, probes: self.probes, per_request });
+        Ok(Bound {
+            address: listener.to_string(),
+            serve: Box::pin(accept::accept(listener, connect, site)),
+        })
+    }
+}

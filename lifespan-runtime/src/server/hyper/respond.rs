@@ -1,0 +1,143 @@
+//! What happens around each request: probes, per-request fields, panics and `Connection: close`.
+
+use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use axum::body::{Body, Bytes};
+use axum::response::IntoResponse;
+use futures_util::future::BoxFuture;
+use http::header::CONNECTION;
+use http::{HeaderValue, Method, StatusCode, Uri, Version};
+use http_body::{Frame, SizeHint};
+use hyper::body::Incoming;
+
+use super::activity::{Activity, Busy};
+use super::service::Respond;
+use super::{Request, Response, Site, per_request};
+use crate::error::Fault;
+use crate::journal::log;
+use crate::server::probes::Probe;
+
+pub(super) struct Responder {
+    pub(super) respond: Respond,
+    pub(super) site: Arc<Site>,
+    pub(super) activity: Arc<Activity>,
+}
+
+impl Responder {
+    fn route(&self, mut request: Request) -> BoxFuture<'static, Response> {
+        if self.site.probes
+            && let Some(probe) = Probe::at(request.uri().path())
+        {
+            let site = self.site.clone();
+            return Box::pin(async move {
+                let (status, body) = probe.answer(&site.context.run).await;
+                let status =
+                    StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+                (status, Probe::HEADERS, body).into_response()
+            });
+        }
+        if self.site.per_request {
+            let scope = per_request::enter(&mut request);
+            return Box::pin(scope.around((self.respond)(request)));
+        }
+        (self.respond)(request)
+    }
+}
+
+impl hyper::service::Service<http::Request<Incoming>> for Responder {
+    type Response = http::Response<TrackedBody>;
+    type Error = Infallible;
+    type Future = Responding;
+
+    fn call(&self, request: http::Request<Incoming>) -> Responding {
+        self.activity.count_request();
+        self.activity.http2.set(request.version() == Version::HTTP_2);
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let in_flight = InFlight { busy: self.activity.busy(), method, uri, answered: false };
+        Responding { handler: self.route(request.map(Body::new)), in_flight: Some(in_flight) }
+    }
+}
+
+/// A request, from its head to the end of its response's body.
+struct InFlight {
+    busy: Busy,
+    method: Method,
+    uri: Uri,
+    answered: bool,
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        if !self.answered && self.busy.0.draining.get() {
+            // Without the query, which may hold secrets.
+            log!(warn, method = %self.method, path = self.uri.path(), "request dropped during the stop");
+        }
+    }
+}
+
+pub(super) struct Responding {
+    handler: BoxFuture<'static, Response>,
+    in_flight: Option<InFlight>,
+}
+
+impl Future for Responding {
+    type Output = Result<http::Response<TrackedBody>, Infallible>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let handled = match catch_unwind(AssertUnwindSafe(|| self.handler.as_mut().poll(cx))) {
+            Ok(polled) => Ok(ready!(polled)),
+            Err(panic) => Err(Fault::panic(panic)),
+        };
+        let mut in_flight = self.in_flight.take().expect("polled after completion");
+        let mut response = handled.unwrap_or_else(|fault| {
+            log!(error, path = in_flight.uri.path(), error = fault.to_string(), "handler failed");
+            StatusCode::INTERNAL_SERVER_ERROR.into_response()
+        });
+
+        let activity = &in_flight.busy.0;
+        if !activity.http2.get() {
+            let tunnel = in_flight.method == Method::CONNECT && response.status().is_success();
+            if tunnel || response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                activity.upgraded.set(true);
+            } else if activity.draining.get() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+        }
+        // hyper drops these bodies without reading them to their end.
+        in_flight.answered =
+            in_flight.method == Method::HEAD || http_body::Body::is_end_stream(response.body());
+        Poll::Ready(Ok(response.map(|body| TrackedBody { body, in_flight })))
+    }
+}
+
+pub(super) struct TrackedBody {
+    body: Body,
+    in_flight: InFlight,
+}
+
+impl http_body::Body for TrackedBody {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        let more = matches!(&frame, Some(Ok(frame)) if frame.is_data());
+        self.in_flight.answered = !more || self.body.is_end_stream();
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

@@ -1,0 +1,88 @@
+//! The three time limits: from the environment, else the builder, else the place we run in.
+
+use std::env;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::control::Cause;
+
+pub(crate) const RAISE_TIMEOUT: &str = "its `timeout`";
+pub(crate) const RAISE_RELEASE_TIMEOUT: &str = "its `release_timeout`";
+pub(crate) const RAISE_STEP_TIMEOUT: &str = "`step_timeout` or LIFESPAN_STEP_TIMEOUT";
+pub(crate) const RAISE_STOP_TIMEOUT: &str = "`stop_timeout` or LIFESPAN_STOP_TIMEOUT";
+
+/// However short `stop_timeout` is, releases may go on until this long after the stop began.
+pub(crate) const SHORTEST_STOP: Duration = Duration::from_secs(1);
+
+/// As good as for ever, and safe to add to an `Instant`.
+pub(crate) const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Settings {
+    pub(crate) step_timeout: Option<Duration>,
+    pub(crate) stop_timeout: Option<Duration>,
+    pub(crate) drain_delay: Option<Duration>,
+}
+
+impl Settings {
+    /// Applies the operator's overrides, and returns a message for each bad one.
+    pub(crate) fn read_environment(&mut self) -> Vec<String> {
+        let variables = [
+            ("LIFESPAN_STEP_TIMEOUT", &mut self.step_timeout),
+            ("LIFESPAN_STOP_TIMEOUT", &mut self.stop_timeout),
+            ("LIFESPAN_DRAIN_DELAY", &mut self.drain_delay),
+        ];
+        let mut errors = Vec::new();
+        for (name, setting) in variables {
+            let text = env::var_os(name).unwrap_or_default();
+            let text = text.to_string_lossy();
+            // Templates write an unset variable as an empty one.
+            if text.trim().is_empty() {
+                continue;
+            }
+            match humantime::parse_duration(&text.trim().to_lowercase()) {
+                Ok(duration) => *setting = Some(duration),
+                Err(_) => errors.push(format!(
+                    "{name} is {text:?}, which is not a duration; write a number with a unit, \
+                     such as 500ms, 30s, 1m30s or 2h, or 0"
+                )),
+            }
+        }
+        errors
+    }
+
+    pub(crate) fn step_timeout(&self) -> Duration {
+        self.step_timeout.unwrap_or(Duration::from_secs(60)).min(LONGEST)
+    }
+
+    /// The defaults end before the SIGKILL that comes after 30 s, or after 10 s from Docker.
+    pub(crate) fn stop_timeout(&self) -> Duration {
+        let default = || Duration::from_secs(if *HOST == Host::Container { 9 } else { 25 });
+        self.stop_timeout.unwrap_or_else(default).min(LONGEST)
+    }
+
+    /// Kubernetes sends SIGTERM without waiting until its proxies have stopped routing to the pod.
+    pub(crate) fn drain_delay(&self, cause: Cause) -> Duration {
+        let terminated = matches!(cause, Cause::Signal(signal) if signal.terminates);
+        let seconds = if terminated && *HOST == Host::Kubernetes { 5 } else { 0 };
+        self.drain_delay.unwrap_or(Duration::from_secs(seconds))
+    }
+}
+
+#[derive(PartialEq)]
+enum Host {
+    Kubernetes,
+    Container,
+    Other,
+}
+
+static HOST: LazyLock<Host> = LazyLock::new(|| {
+    if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        Host::Kubernetes
+    } else if ["/.dockerenv", "/run/.containerenv"].iter().any(|file| Path::new(file).exists()) {
+        Host::Container
+    } else {
+        Host::Other
+    }
+});

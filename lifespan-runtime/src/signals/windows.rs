@@ -1,0 +1,37 @@
+//! Ctrl-C, Ctrl-Break, and the closing of the console or of the system.
+
+use std::{io, process, thread};
+
+use tokio::runtime;
+use tokio::signal::windows;
+
+use crate::control::Signal;
+
+/// On a runtime of its own, so that events arrive while the user's is wedged.
+pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let (mut interrupt, mut pause) = (windows::ctrl_c()?, windows::ctrl_break()?);
+    let (mut close, mut shutdown) = (windows::ctrl_close()?, windows::ctrl_shutdown()?);
+    let events = async move {
+        loop {
+            // The numbers are those of the Unix signals that mean the same, for the exit code.
+            let signal = tokio::select! {
+                _ = interrupt.recv() => Signal { name: "Ctrl-C", number: 2, terminates: false },
+                _ = pause.recv() => Signal { name: "Ctrl-Break", number: 2, terminates: false },
+                _ = close.recv() => Signal { name: "console close", number: 15, terminates: true },
+                _ = shutdown.recv() => Signal { name: "system shutdown", number: 15, terminates: true },
+            };
+            if !receive(signal) {
+                exit(128 + signal.number);
+            }
+        }
+    };
+    thread::Builder::new()
+        .name("lifespan-signals".into())
+        .spawn(move || runtime.block_on(events))?;
+    Ok(())
+}
+
+pub(super) fn exit(code: u8) -> ! {
+    process::exit(code.into())
+}

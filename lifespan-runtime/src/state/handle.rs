@@ -1,0 +1,181 @@
+//! Access to a field, confined to a scope.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::panic::Location;
+use std::sync::Arc;
+
+use tokio::task::JoinHandle;
+
+use super::{Key, Lease, Link, Origin};
+use crate::control::Cause;
+use crate::{Health, Stop};
+
+/// Derefs to one field or, as `Handle<'_, AppState>`, to the whole state.
+///
+/// Nothing is released while a handle can reach it. The lifetime confines the handle to its request
+/// or scope, so moving it into `tokio::spawn` does not compile. [`spawn`](Self::spawn),
+/// [`spawn_blocking`](Self::spawn_blocking) and [`hold`](Self::hold) leave the scope on purpose,
+/// and are named with their call site if they outlast the stop. As with `Arc`, these are associated
+/// functions, so that they never hide a method of the field.
+///
+/// Cloning the value itself, as in `SqlitePool::clone(&db)`, gives a value that nothing tracks.
+///
+/// ```
+/// use lifespan::{Handle, lifespan};
+///
+/// #[lifespan]
+/// struct App {
+///     #[input]
+///     name: String,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+/// App::builder("notes".into())
+///     .scope(async |app| {
+///         // The stop waits for both of these.
+///         Handle::spawn(&app, async |app| println!("{}", app.name()));
+///         let held = Handle::hold(&app);
+///         std::thread::spawn(move || println!("{}", held.name()));
+///
+///         let length = Handle::spawn_blocking(&app, |app| app.name().len());
+///         assert_eq!(length.await.unwrap(), 5);
+///     })
+///     .await
+/// # }
+/// ```
+pub struct Handle<'a, K: Key> {
+    lease: Arc<Lease<K::Value>>,
+    scope: PhantomData<&'a ()>,
+}
+
+impl<K: Key> Handle<'_, K> {
+    #[inline]
+    pub(crate) fn new(lease: Arc<Lease<K::Value>>) -> Self {
+        Self { lease, scope: PhantomData }
+    }
+
+    pub(crate) fn lease(origin: Origin) -> Option<Self> {
+        Lease::new(origin).map(Self::new)
+    }
+
+    /// Runs `work` in a task that the stop waits for, on the lifespan's runtime.
+    ///
+    /// Work from a request is awaited with the requests, and work from a task after that task. If
+    /// it is still running when their time is up, it is cancelled and the run fails. Its result,
+    /// or its panic, goes only to the `JoinHandle`.
+    #[track_caller]
+    pub fn spawn<F, Fut, R>(this: &Self, work: F) -> JoinHandle<R>
+    where
+        // The first bound keeps the handle inside the closure; the second names its future.
+        F: for<'x> AsyncFnOnce(Handle<'x, K>) -> R + FnOnce(Handle<'static, K>) -> Fut,
+        Fut: Future<Output = R> + Send + 'static,
+        R: Send + 'static,
+    {
+        let origin = &this.lease.origin;
+        let future = work(Handle::new(this.lease.clone()));
+        origin.owner.spawned.spawn(&origin.run().runtime, origin.label(Location::caller()), future)
+    }
+
+    /// Like [`spawn`](Self::spawn), on tokio's blocking pool.
+    ///
+    /// A thread cannot be cancelled: if it outlasts the stop, what it can reach is not released.
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(this: &Self, work: F) -> JoinHandle<R>
+    where
+        F: FnOnce(Handle<'_, K>) -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let origin = &this.lease.origin;
+        let handle = Handle::new(this.lease.clone());
+        origin.owner.spawned.launch(origin.label(Location::caller()), |ticket| {
+            origin.run().runtime.spawn_blocking(move || {
+                let _ticket = ticket;
+                work(handle)
+            })
+        })
+    }
+
+    /// A handle without a scope, for a WebSocket or a stream.
+    ///
+    /// The stop waits until it is dropped. If it outlasts the stop, what it can reach is not
+    /// released, and the run fails.
+    #[track_caller]
+    pub fn hold(this: &Self) -> Handle<'static, K> {
+        let origin = this.lease.origin.held_at(Location::caller());
+        Handle::lease(origin).expect("`this` keeps the field from being released")
+    }
+
+    /// A link to the struct that has this field; see [`Link`] for an example.
+    pub fn link(this: &Self) -> Link<K::State> {
+        Link::new(this.lease.origin.run().slot, this.lease.origin.scope)
+    }
+
+    /// Begins a clean stop of the whole service, and returns at once.
+    ///
+    /// ```
+    /// # use lifespan::{Handle, Task, lifespan};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[task(run = Handle::request_stop(&app), once)]
+    ///     quit: Task,
+    /// }
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// App::builder().serve(()).await
+    /// # }
+    /// ```
+    pub fn request_stop(this: &Self) {
+        this.lease.origin.run().control.stop(Cause::Requested);
+    }
+
+    /// Fires when work that uses this handle should finish: with the requests or, for a task's
+    /// `app`, with that task.
+    ///
+    /// ```
+    /// # use lifespan::{Handle, lifespan};
+    /// # #[lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// # App::builder().scope(async |app| {
+    /// Handle::spawn(&app, async |app| Handle::stopping(&app).await);
+    /// # }).await }
+    /// ```
+    pub fn stopping(this: &Self) -> Stop {
+        Stop::new(&this.lease.origin.owner.stop)
+    }
+
+    /// Runs the checks as `/readyz` does, sharing their results with it; see [`Health`].
+    pub async fn health(this: &Self) -> Health {
+        let run = this.lease.origin.run();
+        run.board.checked(&run.plan).await
+    }
+}
+
+impl<K: Key> Deref for Handle<'_, K> {
+    type Target = K::Value;
+
+    #[inline]
+    fn deref(&self) -> &K::Value {
+        &self.lease.value
+    }
+}
+
+impl<K: Key> Clone for Handle<'_, K> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::new(self.lease.clone())
+    }
+}
+
+/// Makes the borrow checker count the drop as a use. Otherwise a handle could stay in scope across
+/// `Running::shutdown`, which would wait for it in vain.
+impl<K: Key> Drop for Handle<'_, K> {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+impl<K: Key<Value: fmt::Debug>> fmt::Debug for Handle<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}

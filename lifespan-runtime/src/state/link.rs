@@ -1,0 +1,174 @@
+//! A `Copy` way to ask for a handle.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::{Contains, Handle, Key, Lifespan, MountKey, Slot, Stored};
+use crate::plan::ScopeId;
+
+/// A router's state: a `Copy` pointer to a running `A`, which keeps nothing alive.
+///
+/// A server makes one for its router, and [`Handle::link`] makes one anywhere else. It gives
+/// handles until the releases begin, and an error from then on.
+///
+/// ```
+/// use lifespan::{Handle, lifespan};
+///
+/// #[lifespan]
+/// struct App {
+///     #[input]
+///     port: u16,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), lifespan::BoxError> {
+/// let running = App::builder(80).start().await?;
+/// let link = Handle::link(&running.handle());
+/// assert_eq!(*link.get()?.port(), 80);
+/// assert_eq!(*link.field::<app::Port>()?, 80);
+///
+/// running.shutdown().await?;
+/// assert!(link.get().is_err());
+/// # Ok(()) }
+/// ```
+pub struct Link<A> {
+    pub(crate) slot: Slot,
+    pub(crate) scope: ScopeId,
+    state: PhantomData<fn() -> A>,
+}
+
+/// Names a field by its extractor.
+pub trait Extractor {
+    type Key: Key;
+}
+
+impl<K: Key> Extractor for Handle<'_, K> {
+    type Key = K;
+}
+
+impl<A: Lifespan> Link<A> {
+    pub(crate) fn new(slot: Slot, scope: ScopeId) -> Self {
+        Self { slot, scope, state: PhantomData }
+    }
+
+    /// A handle to the whole state.
+    #[inline]
+    pub fn get(&self) -> Result<Handle<'_, A>, Unavailable> {
+        self.handle()
+    }
+
+    /// A handle to one field, of `A` or of a child that it mounts, named by its extractor. It fails
+    /// while an `Option` field is absent.
+    #[inline]
+    pub fn field<E: Extractor>(&self) -> Result<Handle<'_, E::Key>, Unavailable>
+    where
+        A: Contains<<E::Key as Key>::State>,
+    {
+        self.project().handle()
+    }
+
+    /// The link of a `#[mount]` field, named by its extractor, to nest the child's router with.
+    ///
+    /// ```
+    /// # use lifespan::{Link, lifespan};
+    /// # #[lifespan] struct Billing {}
+    /// #[lifespan]
+    /// struct App {
+    ///     #[mount(with = Billing::builder())]
+    ///     billing: Billing,
+    /// }
+    ///
+    /// fn billing_link(link: Link<App>) -> Link<Billing> {
+    ///     link.mount::<app::Billing>()
+    /// }
+    /// # fn main() {}
+    /// ```
+    pub fn mount<E>(self) -> Link<<E::Key as Key>::Value>
+    where
+        E: Extractor<Key: MountKey<State = A>>,
+    {
+        Link::new(self.slot, self.scope + <E::Key as MountKey>::SCOPE)
+    }
+
+    #[inline]
+    pub(crate) fn project<B: Lifespan>(self) -> Link<B>
+    where
+        A: Contains<B>,
+    {
+        Link::new(self.slot, self.scope + <A as Contains<B>>::SCOPE)
+    }
+
+    /// The caller chooses the scope that the handle is confined to.
+    #[inline]
+    pub(crate) fn handle<'a, K: Key<State = A>>(self) -> Result<Handle<'a, K>, Unavailable> {
+        let lease = self.slot.lease(self.scope, K::INDEX).ok_or(Unavailable(Reason::Stopped))?;
+        match Stored::optional(&lease.value) {
+            Some(_) => Ok(Handle::new(lease)),
+            None => Err(Unavailable(Reason::Absent)),
+        }
+    }
+}
+
+impl<A> Clone for Link<A> {
+    #[inline]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Link<A> {}
+
+impl<A> fmt::Debug for Link<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Link<{}>", std::any::type_name::<A>())
+    }
+}
+
+/// Why there is no handle; see [`Link`] for an example.
+///
+/// As an extractor's rejection it is a 503, or a 500 for a per-request field. Its text never holds
+/// the text of another error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unavailable(pub(crate) Reason);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Stopped,
+    Absent,
+    /// This and the rest are about a per-request field.
+    NoLayer,
+    AcquireFailed,
+    InUse,
+    Answered,
+}
+
+impl Unavailable {
+    /// The HTTP status that an extractor answers with.
+    pub fn status(self) -> u16 {
+        if matches!(self.0, Reason::Stopped | Reason::Absent) { 503 } else { 500 }
+    }
+
+    /// For an extractor of `Option<_>`, to which absence is no error.
+    pub(crate) fn allow_absent<T>(result: Result<T, Self>) -> Result<Option<T>, Self> {
+        match result {
+            Err(Self(Reason::Absent)) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            Reason::Stopped => "the service has stopped",
+            Reason::Absent => "an optional resource is unavailable",
+            Reason::NoLayer => {
+                "a per-request resource needs a lifespan server, or its per-request layer"
+            }
+            Reason::AcquireFailed => "a per-request resource could not be acquired",
+            Reason::InUse => "a per-request resource was asked for while it was already held",
+            Reason::Answered => "a per-request resource was asked for after the response",
+        })
+    }
+}
+
+impl std::error::Error for Unavailable {}
