@@ -203,13 +203,14 @@ impl Attempt {
     pub(super) async fn release(&mut self, limit: &Limit) {
         let began = Instant::now();
         let reporter = self.reporter.clone();
-        let was_up = self.owes_release;
+        let is_resource = matches!(reporter.node().role, Role::Resource);
+        let worth_a_line = self.due_release().is_some() || (self.owes_release && is_resource);
         let work = async {
             let released = self.release_value(limit).await;
             self.wind_down(limit).await && released
         };
         let node = reporter.node();
-        if reporter.watch("releasing", work).await && was_up && node.has_teardown() {
+        if reporter.watch("releasing", work).await && worth_a_line {
             log_step(&node.path, "released", began.elapsed());
         }
     }
