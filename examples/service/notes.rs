@@ -47,7 +47,10 @@ async fn list(db: Db<'_>) -> Result<Json<Vec<Note>>, ApiError> {
 }
 
 /// Both rows are committed before the 201 is sent, or neither is.
-async fn create(mut tx: Tx<'_>, Json(note): Json<NewNote>) -> Result<(StatusCode, Json<Note>), ApiError> {
+async fn create(
+    mut tx: Tx<'_>,
+    Json(note): Json<NewNote>,
+) -> Result<(StatusCode, Json<Note>), ApiError> {
     let insert = sqlx::query("insert into notes (text) values (?)").bind(&note.text);
     let id = insert.execute(&mut **tx).await?.last_insert_rowid();
     sqlx::query("insert into outbox (id) values (?)").bind(id).execute(&mut **tx).await?;

@@ -30,11 +30,13 @@ fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
     let (_, arguments, where_clause) = item.generics.split_for_impl();
     let parameters = item.generics.params.iter().cloned().map(without_default);
     let predicates = where_clause.into_iter().flat_map(|clause| &clause.predicates);
+    // The fields that are already extracted wait for the others in a future that must be `Send`.
+    let sent = item.generics.type_params().map(|parameter| &parameter.ident);
     let members = data.fields.members();
     let types = data.fields.iter().map(|field| &field.ty);
     Ok(quote! {
         #private::extract! {
-            impl [#(#parameters,)*] for [#name #arguments] where [#(#predicates,)*]
+            impl [#(#parameters,)*] for [#name #arguments] where [#(#predicates,)* #(#sent: ::core::marker::Send,)*]
             { #(#members: #types,)* }
         }
     })

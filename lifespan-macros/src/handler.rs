@@ -1,7 +1,7 @@
 //! `#[lifespan::debug_handler]`: asks for each thing that axum needs of a function separately, so
 //! that the error points at the one which is missing.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     FnArg, GenericArgument, ItemFn, PathArguments, PathSegment, ReturnType, Signature, Type,
@@ -10,6 +10,7 @@ use syn::{
 use crate::errors::mistake;
 use crate::options;
 use crate::runtime::{Runtime, generated};
+use crate::tokens::has_word;
 
 /// axum implements `Handler` for functions of up to this many arguments.
 const MOST_ARGUMENTS: usize = 16;
@@ -46,11 +47,10 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
         }
     });
     let name = &signature.ident;
-    let owner =
-        mentions(signature.to_token_stream(), "Self").then(|| quote_spanned!(span=> Self::));
-    let values = arguments.iter().map(|_| quote_spanned!(span=> #private::handler::any()));
+    let owner = mentions(signature, "Self").then(|| quote_spanned!(span=> Self::));
+    let values = arguments.iter().map(|_| quote_spanned!(span=> #private::any()));
     let response = match &signature.output {
-        ReturnType::Type(_, ty) if !mentions(ty.to_token_stream(), "impl") => {
+        ReturnType::Type(_, ty) if !mentions(ty, "impl") => {
             Some(quote_spanned!(span=> #private::handler::response::<#ty>();))
         }
         _ => None,
@@ -71,7 +71,7 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
 }
 
 fn arguments(signature: &Signature) -> syn::Result<Vec<&Type>> {
-    if signature.asyncness.is_none() && !mentions(signature.output.to_token_stream(), "Future") {
+    if signature.asyncness.is_none() && !mentions(&signature.output, "Future") {
         let help = format!("write `async fn {}`", signature.ident);
         return Err(mistake(signature.fn_token, "a handler must be async", help));
     }
@@ -137,10 +137,6 @@ fn last_segment(ty: &Type) -> Option<&PathSegment> {
     }
 }
 
-fn mentions(tokens: TokenStream, word: &str) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => ident == word,
-        TokenTree::Group(group) => mentions(group.stream(), word),
-        _ => false,
-    })
+fn mentions(tokens: impl ToTokens, word: &str) -> bool {
+    has_word(tokens, &|it| it == word)
 }

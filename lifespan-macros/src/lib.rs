@@ -7,8 +7,11 @@ mod entry_point;
 mod errors;
 mod extract;
 mod handler;
+#[cfg(test)]
+mod mutation_tests;
 mod options;
 mod runtime;
+mod tokens;
 
 use proc_macro::TokenStream;
 

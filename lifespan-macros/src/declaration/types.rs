@@ -4,6 +4,8 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{GenericArgument, Generics, PathArguments, Type};
 
+use crate::tokens::has_word;
+
 /// Without parentheses, or the invisible group that a `$ty` brings.
 pub fn bare(ty: &Type) -> &Type {
     match ty {
@@ -35,13 +37,9 @@ pub fn is_unit(ty: &Type) -> bool {
 /// Whether it names one of the struct's type or const parameters.
 pub fn is_generic(ty: impl ToTokens, generics: &Generics) -> bool {
     !generics.params.is_empty()
-        && ty.into_token_stream().into_iter().any(|token| match token {
-            TokenTree::Group(group) => is_generic(group.stream(), generics),
-            TokenTree::Ident(ident) => {
-                generics.type_params().any(|parameter| parameter.ident == ident)
-                    || generics.const_params().any(|parameter| parameter.ident == ident)
-            }
-            _ => false,
+        && has_word(ty, &|word| {
+            generics.type_params().any(|parameter| parameter.ident == *word)
+                || generics.const_params().any(|parameter| parameter.ident == *word)
         })
 }
 

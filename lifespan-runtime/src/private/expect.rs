@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use super::Fallible;
 use crate::{Builder, Lifespan, Task};
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
@@ -22,14 +23,16 @@ impl<T> Returns for fn() -> T {
     note = "for a future, add `.await`; for a `Result`, add `?`",
     note = "to ignore any other value, write `_ = ..`"
 )]
-pub trait Unit {}
+pub trait Unit {
+    fn done(&self) -> Fallible<()> {
+        Ok(())
+    }
+}
 
 #[diagnostic::do_not_recommend]
 impl Unit for () {}
 #[diagnostic::do_not_recommend]
 impl Unit for Never {}
-
-pub fn unit(_: impl Unit) {}
 
 #[diagnostic::on_unimplemented(
     message = "this `check` gives `{Self}`, which nothing would look at",
@@ -37,14 +40,16 @@ pub fn unit(_: impl Unit) {}
     note = "for a future, add `.await`; for a `Result`, add `?`",
     note = "for a `bool`, write `healthy.then_some(()).ok_or(\"the reason\")?`"
 )]
-pub trait Verdict {}
+pub trait Verdict {
+    fn passed(&self) -> Fallible<()> {
+        Ok(())
+    }
+}
 
 #[diagnostic::do_not_recommend]
 impl Verdict for () {}
 #[diagnostic::do_not_recommend]
 impl Verdict for Never {}
-
-pub fn check(_: impl Verdict) {}
 
 /// The value that a `check` leaves after its `?`, such as a query's row count. It may be ignored,
 /// unless it is a `bool`, a `Result` or a future.
@@ -56,41 +61,48 @@ pub struct Pending<T>(Harmless, PhantomData<T>);
 pub struct Harmless;
 
 impl<T> Checked<T> {
-    pub fn new(_: T) -> Self {
+    pub fn new(_: &T) -> Self {
         Self(Suspect(Pending(Harmless, PhantomData)))
     }
 }
 
 impl Checked<()> {
-    pub fn may_be_ignored(&self) {}
+    pub fn may_be_ignored(&self) -> Fallible<()> {
+        Ok(())
+    }
 }
 
 impl Suspect<bool> {
-    pub fn may_be_ignored(&self)
+    pub fn may_be_ignored(&self) -> Fallible<()>
     where
         for<'unmet> bool: Verdict,
     {
+        Ok(())
     }
 }
 
 impl<T, E> Suspect<Result<T, E>> {
-    pub fn may_be_ignored(&self)
+    pub fn may_be_ignored(&self) -> Fallible<()>
     where
         Result<T, E>: Verdict,
     {
+        Ok(())
     }
 }
 
 impl<F: IntoFuture> Pending<F> {
-    pub fn may_be_ignored(&self)
+    pub fn may_be_ignored(&self) -> Fallible<()>
     where
         F: Verdict,
     {
+        Ok(())
     }
 }
 
 impl Harmless {
-    pub fn may_be_ignored(&self) {}
+    pub fn may_be_ignored(&self) -> Fallible<()> {
+        Ok(())
+    }
 }
 
 impl<T> Deref for Checked<T> {

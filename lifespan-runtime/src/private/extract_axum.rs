@@ -21,7 +21,7 @@ macro_rules! __extract_axum {
         where
             $($predicates)*
             __State: ::core::marker::Sync,
-            $($ty: $crate::__private::extract_axum::FromRequestParts<__State> + ::core::marker::Send,)*
+            $($ty: $crate::__private::extract_axum::FromRequestParts<__State> ,)*
         {
             type Rejection = $crate::__private::extract_axum::Response;
 

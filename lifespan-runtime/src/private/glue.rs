@@ -18,6 +18,11 @@ pub fn ok<T>(value: T) -> Fallible<T> {
     Ok(value)
 }
 
+/// Stands for a value in code that is only type-checked.
+pub fn any<T>() -> T {
+    unreachable!("generated code never gets here")
+}
+
 pub fn future<'f, T: 'f>(
     erase: fn(T) -> Option<Value>,
     expression: impl Future<Output = Fallible<T>> + Send + 'f,

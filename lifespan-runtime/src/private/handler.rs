@@ -94,7 +94,3 @@ impl<T: IntoResponse> Response for T {}
 pub fn response<T: Response>() {}
 
 pub fn future(_: impl Future + Send) {}
-
-pub fn any<T>() -> T {
-    unreachable!("the checks are never run")
-}

@@ -3,7 +3,7 @@
 //! Each becomes a function of its own. As closures in the table they would be checked as one
 //! body, in more than linear time, and a type error in one would hide a borrow error in another.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Ident;
 
@@ -11,6 +11,7 @@ use super::{Context, lint_levels};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{Binding, Code, Entry, Field, Target, Value};
 use crate::runtime::{ends, generated};
+use crate::tokens::has_question_mark;
 
 pub struct Function {
     pub definition: TokenStream,
@@ -106,9 +107,9 @@ impl<'a> Glue<'a> {
         let taken = field.relations.takes.iter().map(|&index| self.taken(index));
         let (erase, result) = match field.kind {
             Kind::Resource | Kind::PerRequest => {
-                let ty = self.own_type();
+                let (ty, value) = (self.own_type(), self.evaluated());
                 let value =
-                    quote_spanned!(*span=> let __value: #ty = #tokens; #private::ok(__value));
+                    quote_spanned!(*span=> let __value: #ty = #value; #private::ok(__value));
                 (erase(context, field, field.acquires_option()), value)
             }
             Kind::Mount => {
@@ -129,13 +130,12 @@ impl<'a> Glue<'a> {
             self.borrow(name, field, field.relations.mentions.len(), field.acquires_option())
         });
         // What is left after a `?` may be ignored. With no `?`, a value is a check that cannot fail.
-        let result = match has_question_mark(tokens.clone()) {
+        let result = match has_question_mark(tokens) {
             true => {
-                let (argument, call) = (self.enclose(Delimiter::Parenthesis, tokens), self.end);
-                let verdict = quote_spanned!(call=> .may_be_ignored());
-                quote_spanned!(*span=> #private::expect::Checked::new #argument #verdict; #private::ok(()))
+                let check = self.demand(quote_spanned!(*span=> Checked::new));
+                quote_spanned!(self.end=> #check.may_be_ignored())
             }
-            false => self.unit_by(quote_spanned!(*span=> check)),
+            false => self.demand(quote_spanned!(*span=> Verdict::passed)),
         };
         let bindings = self.bindings();
         let erase = quote_spanned!(*span=> #private::erase::unit);
@@ -305,12 +305,21 @@ impl<'a> Glue<'a> {
     }
 
     fn unit(&self) -> TokenStream {
-        self.unit_by(quote_spanned!(self.span=> unit))
+        self.demand(quote_spanned!(self.span=> Unit::done))
     }
 
-    fn unit_by(&self, expectation: TokenStream) -> TokenStream {
+    /// Evaluates the expression, and shows its value to a function of `expect`.
+    fn demand(&self, function: TokenStream) -> TokenStream {
+        let (private, value) = (&self.private, self.evaluated());
+        let name = Ident::new("__value", self.end);
+        let argument = self.enclose(Delimiter::Parenthesis, quote_spanned!(self.span=> &#name));
+        quote_spanned!(self.span=> let __value = #value; #private::expect::#function #argument)
+    }
+
+    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code.
+    fn evaluated(&self) -> TokenStream {
         let (private, tokens) = (&self.private, &self.code.tokens);
-        quote_spanned!(self.span=> #private::expect::#expectation(#tokens); #private::ok(()))
+        quote_spanned!(self.span=> if true { #tokens } else { #private::any() })
     }
 
     /// Delimiters at the expression's last token.
@@ -326,12 +335,4 @@ fn declared_at(mention: &Ident, field: &Field) -> Ident {
     let mut name = mention.clone();
     name.set_span(mention.span().located_at(field.name.span()));
     name
-}
-
-fn has_question_mark(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Punct(punct) => punct.as_char() == '?',
-        TokenTree::Group(group) => has_question_mark(group.stream()),
-        _ => false,
-    })
 }

@@ -14,6 +14,7 @@ use super::language::Kind;
 use super::model::{Declaration, Field};
 use super::types;
 use crate::runtime::generated;
+use crate::tokens::has_word;
 
 pub fn declaration(declaration: &Declaration) -> TokenStream {
     let context = Context::new(declaration);
@@ -79,7 +80,12 @@ fn bounded_generics(declaration: &Declaration, root: &TokenStream) -> Generics {
     let mut generics = declaration.generics.clone();
     for parameter in declaration.generics.type_params() {
         let name = &parameter.ident;
-        generics.make_where_clause().predicates.push(parse_quote!(#name: 'static));
+        // A child's own bounds on its parameters cannot be seen from here.
+        let mut mounts = declaration.fields.iter().filter(|field| field.kind == Kind::Mount);
+        let shared = mounts
+            .any(|field| has_word(&field.ty, &|word| word == name))
+            .then(|| quote!(::core::marker::Send + ::core::marker::Sync));
+        generics.make_where_clause().predicates.push(parse_quote!(#name: #shared 'static));
     }
     for field in &declaration.fields {
         let ty = field.value_type();

@@ -1,0 +1,115 @@
+//! Wherever a struct may stand, and whatever else is written on it.
+
+use lifespan::{Handle, lifespan};
+
+use crate::steps;
+
+mod outer {
+    pub mod inner {
+        struct Secret(u8);
+
+        #[lifespan::lifespan(module = parts)]
+        pub(in crate::placement) struct App {
+            #[resource(acquire = Secret(3))]
+            secret: Secret,
+            #[resource(acquire = secret.0)]
+            pub shown: u8,
+        }
+    }
+}
+
+#[tokio::test]
+async fn accessors_and_extractors_have_the_structs_visibility() {
+    use outer::inner::{App, parts};
+
+    let shown = App::builder()
+        .scope(async |app| *app.shown() + *Handle::link(&app).field::<parts::Shown>().unwrap());
+    assert_eq!(shown.await.unwrap(), 6);
+}
+
+#[tokio::test]
+async fn a_struct_in_a_function_can_use_the_functions_own_types() {
+    struct Local(u8);
+
+    #[lifespan]
+    struct App {
+        #[input]
+        local: Local,
+    }
+
+    let local = App::builder(Local(1))
+        .scope(async |app| Handle::link(&app).field::<app::Local>().unwrap().0);
+    assert_eq!(local.await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_macro_can_write_the_struct_from_fragments() {
+    macro_rules! declare {
+        ($vis:vis $name:ident, $field:ident: $ty:ty = $value:expr, $limit:literal, $(#[$meta:meta])*) => {
+            #[lifespan]
+            $vis struct $name {
+                #[input]
+                base: u8,
+                #[resource(acquire = Some(base * $value), timeout = $limit)]
+                $field: $ty,
+                $(#[$meta])*
+                doubled: u8,
+            }
+        };
+    }
+    declare!(pub App, scaled: Option<u8> = 1 + 2, "1s", #[resource(acquire = scaled.map_or(0, |it| it * 2))]);
+
+    let values = App::builder(2).scope(async |app| (app.scaled().copied(), *app.doubled()));
+    assert_eq!(values.await.unwrap(), (Some(6), 12));
+}
+
+#[tokio::test]
+async fn raw_identifiers_get_plain_names() {
+    #[lifespan]
+    struct Type {
+        #[resource(acquire = 1)]
+        r#match: u8,
+        #[resource(acquire = r#match + 1, after = [r#match])]
+        größe: u8,
+    }
+
+    assert_eq!(steps::<Type>(), ["match", "größe"]);
+    let sum = Type::builder()
+        .with_match(5)
+        .scope(async |app| app.r#match() + *Handle::link(&app).field::<r#type::Größe>().unwrap());
+    assert_eq!(sum.await.unwrap(), 11);
+}
+
+#[tokio::test]
+async fn debug_can_be_derived_above_or_below_the_attribute() {
+    #[derive(Debug)]
+    #[lifespan]
+    struct Above {
+        #[input]
+        port: Option<u16>,
+        #[hook(on_startup = ())]
+        ready: (),
+    }
+
+    #[lifespan]
+    #[derive(Debug)]
+    struct Below {
+        #[mount(with = Above::builder(Some(80)))]
+        above: Above,
+    }
+
+    let text = Below::builder().scope(async |app| format!("{app:?}")).await.unwrap();
+    assert_eq!(text, "Below { above: Above { port: Some(80), ready: _ } }");
+}
+
+#[tokio::test]
+async fn a_struct_may_have_no_fields() {
+    #[lifespan]
+    struct Unit;
+
+    #[lifespan]
+    struct Empty {}
+
+    assert_eq!(Unit::builder().scope(async |_| 1).await.unwrap(), 1);
+    assert_eq!(Empty::builder().scope(async |_| 2).await.unwrap(), 2);
+}
