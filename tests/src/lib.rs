@@ -1,4 +1,18 @@
 //! What the integration tests share.
 
+pub mod client;
 #[cfg(doctest)]
 mod docs;
+#[cfg(unix)]
+pub mod process;
+
+use std::time::Duration;
+
+/// How long a test waits for something that should happen, on however busy a machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Awaits `event`, and fails the test if that takes longer than [`PATIENCE`].
+pub async fn soon<T>(what: &str, event: impl Future<Output = T>) -> T {
+    let output = tokio::time::timeout(PATIENCE, event).await;
+    output.unwrap_or_else(|_| panic!("waited {PATIENCE:?} for {what}"))
+}
