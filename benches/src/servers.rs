@@ -1,0 +1,113 @@
+//! One small service, written with lifespan and with each alternative.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use lifespan::axum::Server;
+use lifespan::lifespan;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_graceful_shutdown::{SubsystemBuilder, SubsystemHandle, Toplevel};
+
+use crate::child::announce;
+
+const ANY_PORT: &str = "127.0.0.1:0";
+
+struct Bodies {
+    small: Bytes,
+    large: Bytes,
+}
+
+impl Bodies {
+    fn new() -> Self {
+        Self { small: Bytes::from_static(b"hello"), large: Bytes::from_static(&[0; 256 * 1024]) }
+    }
+}
+
+#[lifespan]
+struct Content {
+    #[resource(acquire = Bodies::new())]
+    bodies: Bodies,
+}
+
+#[lifespan]
+struct WithUnused {
+    #[mount(with = Content::builder())]
+    content: Content,
+
+    #[per_request(acquire = 0)]
+    unused: u64,
+}
+
+async fn small(bodies: content::Bodies<'_>) -> Bytes {
+    bodies.small.clone()
+}
+
+async fn large(bodies: content::Bodies<'_>) -> Bytes {
+    bodies.large.clone()
+}
+
+#[tokio::main]
+pub async fn with_lifespan() -> Result<()> {
+    let router = Router::new().route("/small", get(small)).route("/large", get(large));
+    Ok(Content::builder().serve(Server::new(ANY_PORT, router).on_listen(announce)).await?)
+}
+
+#[tokio::main]
+pub async fn with_a_per_request_field() -> Result<()> {
+    let router = Router::new().route("/small", get(small)).route("/large", get(large));
+    Ok(WithUnused::builder().serve(Server::new(ANY_PORT, router).on_listen(announce)).await?)
+}
+
+fn plain_router() -> Router {
+    Router::new()
+        .route("/small", get(async |bodies: State<Arc<Bodies>>| bodies.small.clone()))
+        .route("/large", get(async |bodies: State<Arc<Bodies>>| bodies.large.clone()))
+        .with_state(Arc::new(Bodies::new()))
+}
+
+async fn listen() -> std::io::Result<TcpListener> {
+    let listener = TcpListener::bind(ANY_PORT).await?;
+    announce(listener.local_addr()?);
+    Ok(listener)
+}
+
+#[tokio::main]
+pub async fn plain_axum(nodelay: bool) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let listener = listen().await?.tap_io(move |stream| {
+        if nodelay {
+            let _ = stream.set_nodelay(true);
+        }
+    });
+    let terminated = async move { terminate.recv().await.unwrap_or_default() };
+    let service = plain_router().into_make_service();
+    Ok(axum::serve(listener, service).with_graceful_shutdown(terminated).await?)
+}
+
+#[tokio::main]
+pub async fn plain_actix() -> Result<()> {
+    use actix_web::{App, HttpServer, web};
+
+    let app = || App::new().route("/small", web::get().to(async || "hello"));
+    Ok(HttpServer::new(app).listen(listen().await?.into_std()?)?.run().await?)
+}
+
+#[tokio::main]
+pub async fn with_subsystems() -> Result<()> {
+    async fn serve(subsystem: &mut SubsystemHandle) -> Result<()> {
+        let stopped = subsystem.create_cancellation_token().cancelled_owned();
+        Ok(axum::serve(listen().await?, plain_router()).with_graceful_shutdown(stopped).await?)
+    }
+
+    let toplevel = Toplevel::new(async |root: &mut SubsystemHandle| {
+        root.start(SubsystemBuilder::new("server", serve));
+    });
+    Ok(toplevel.catch_signals().handle_shutdown_requests(Duration::from_secs(25)).await?)
+}

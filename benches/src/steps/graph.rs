@@ -1,0 +1,108 @@
+//! Resources that take 20 to 200 ms to acquire, and as long to release.
+//!
+//! A graph is chosen at run time, so this fills in by hand the table that the macro would emit.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use lifespan::__private::{self as generated, Code, Deps, Kind, Release, Step, Table};
+use lifespan::Lifespan;
+use tokio::time::sleep;
+
+#[derive(Clone)]
+pub struct Graph(Vec<Resource>);
+
+#[derive(Clone)]
+struct Resource {
+    takes: Duration,
+    needs: Vec<usize>,
+}
+
+impl Graph {
+    /// Each resource needs one or two of the level before.
+    pub fn in_levels(levels: usize, width: usize) -> Self {
+        Self::seeded(levels * width, |index, random| match (index / width).checked_sub(1) {
+            Some(level) => (0..2).map(|_| level * width + random.usize(..width)).collect(),
+            None => Vec::new(),
+        })
+    }
+
+    /// Each resource needs up to two earlier ones.
+    pub fn random(size: usize) -> Self {
+        Self::seeded(size, |index, random| {
+            (0..random.usize(..=index.min(2))).map(|_| random.usize(..index)).collect()
+        })
+    }
+
+    fn seeded(size: usize, needs: impl Fn(usize, &mut fastrand::Rng) -> Vec<usize>) -> Self {
+        let mut random = fastrand::Rng::with_seed(size as u64);
+        let resource = |index| Resource {
+            takes: Duration::from_millis(random.u64(20..=200)),
+            needs: needs(index, &mut random),
+        };
+        Self((0..size).map(resource).collect())
+    }
+
+    /// Up and down again.
+    pub fn critical_path(&self) -> f64 {
+        let mut ready: Vec<Duration> = Vec::new();
+        for resource in &self.0 {
+            let begins = resource.needs.iter().map(|need| ready[*need]).max();
+            ready.push(begins.unwrap_or_default() + resource.takes);
+        }
+        2.0 * ready.into_iter().max().unwrap_or_default().as_secs_f64()
+    }
+
+    pub async fn in_sequence(&self) -> f64 {
+        let began = Instant::now();
+        for resource in self.0.iter().chain(self.0.iter().rev()) {
+            sleep(resource.takes).await;
+        }
+        began.elapsed().as_secs_f64()
+    }
+
+    pub async fn concurrently(&self) -> Result<f64> {
+        *CURRENT.lock().expect("nothing panics under it") = self.clone();
+        let began = Instant::now();
+        generated::builder::<Current>(Vec::new()).scope(async |_| ()).await?;
+        Ok(began.elapsed().as_secs_f64())
+    }
+}
+
+static CURRENT: Mutex<Graph> = Mutex::new(Graph(Vec::new()));
+
+struct Current;
+
+impl Lifespan for Current {
+    const FIELDS: usize = 0;
+    const SCOPES: usize = 1;
+
+    fn table() -> Table {
+        let mut table = generated::table::<Self>("Graph", true, |_| Box::new(Self));
+        let graph = CURRENT.lock().expect("nothing panics under it").clone();
+        for (index, resource) in graph.0.into_iter().enumerate() {
+            let mut step = Step::new::<()>(index.to_string().leak(), Kind::Resource);
+            step.after = resource.needs.leak();
+            step.start = Some(Code::Async(|deps, _| {
+                Box::pin(async {
+                    sleep(takes(deps)).await;
+                    Ok(Some(Box::new(()) as _))
+                })
+            }));
+            step.release = Some(Release::Async(|deps, args| {
+                Box::pin(args.finish(async move {
+                    sleep(takes(&deps)).await;
+                    Ok(())
+                }))
+            }));
+            table.steps.push(step);
+        }
+        table
+    }
+}
+
+fn takes(deps: &Deps) -> Duration {
+    let index: usize = deps.step().parse().expect("a step is named by its index");
+    CURRENT.lock().expect("nothing panics under it").0[index].takes
+}
