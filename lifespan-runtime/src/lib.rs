@@ -65,6 +65,8 @@ mod state;
 mod stop;
 mod sync;
 mod task;
+#[cfg(feature = "tonic")]
+pub mod tonic;
 mod tracker;
 
 pub use lifespan_macros::{Extract, debug_handler, lifespan, main};
@@ -82,6 +84,8 @@ pub use crate::server::Address;
 #[cfg(feature = "_hyper")]
 pub use crate::server::ProbeServer;
 pub use crate::server::Servers;
+#[cfg(feature = "_hyper")]
+pub use crate::server::hyper::Peer;
 pub use crate::state::{Handle, Key, Lifespan, Link, RouterState, Unavailable};
 pub use crate::stop::Stop;
 pub use crate::task::Task;

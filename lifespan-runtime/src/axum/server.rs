@@ -90,19 +90,44 @@ impl<A: Lifespan> Server<A> {
         L: Into<Address>,
         S: IntoConnect<M>,
     {
-        let inner = HttpServer::new(|context| {
-            let link = context.link::<A>();
-            Box::pin(async move {
-                let (address, service) = build(link.handle()?).await?;
-                Ok((address.into(), service.into_connect()))
-            })
-        });
+        let inner =
+            HttpServer::from_state::<A, _, _, _>(build, |service: S| service.into_connect());
         Self { inner, state: PhantomData }
     }
 
     /// Adds `/livez` and `/readyz`, in front of the router and its middleware.
     pub fn probes(mut self) -> Self {
         self.inner.probes = true;
+        self
+    }
+
+    /// Serves over TLS, with a `ServerConfig` of rustls 0.23.
+    ///
+    /// If `config` lists no ALPN protocols, HTTP/2 and HTTP/1.1 are offered. A handshake gets 10 s,
+    /// and 1 s once the listeners have closed. [`Peer`](crate::Peer) has a client's certificates.
+    ///
+    /// ```
+    /// # use lifespan::axum::Server;
+    /// # use tokio_rustls::rustls;
+    /// use rustls::ServerConfig;
+    /// use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+    /// # #[lifespan::lifespan] struct App {}
+    ///
+    /// # fn main() -> Result<(), lifespan::BoxError> {
+    /// # let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
+    /// # let (chain_pem, key_pem) = (made.cert.pem(), made.signing_key.serialize_pem());
+    /// let chain = CertificateDer::pem_slice_iter(chain_pem.as_bytes()).collect::<Result<_, _>>()?;
+    /// let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes())?;
+    /// let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+    /// let server = Server::<App>::new("0.0.0.0:8443", axum::Router::new()).tls(config);
+    /// # Ok(()) }
+    /// ```
+    #[cfg(feature = "tls")]
+    pub fn tls(
+        mut self,
+        config: impl Into<std::sync::Arc<tokio_rustls::rustls::ServerConfig>>,
+    ) -> Self {
+        self.inner.secure(config.into());
         self
     }
 

@@ -1,7 +1,7 @@
 //! Accepts connections until the stop, and then those that already wait.
 
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep};
 
 use super::socket::Socket;
-use super::{Connect, Site, connection};
+use super::{Connect, Peer, Site, connection};
 use crate::BoxError;
 use crate::journal::log;
 use crate::server::address::Listener;
@@ -24,11 +24,7 @@ const LOG_EVERY: Duration = Duration::from_secs(5);
 /// Emptying the backlog ends here, even if clients connect as fast as they are taken.
 const LONGEST_BACKLOG: usize = 65_536;
 
-/// What `ConnectInfo` says for a peer on a Unix socket.
-#[cfg_attr(not(unix), allow(dead_code))]
-const NO_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
-
-type Accepted = (Box<dyn Socket>, SocketAddr);
+type Accepted = (Box<dyn Socket>, Peer);
 
 pub(super) async fn accept(
     listener: Listener,
@@ -37,7 +33,7 @@ pub(super) async fn accept(
 ) -> Result<(), BoxError> {
     let closing = site.context.gate.closing.child_token();
     let serve = move |(socket, peer): Accepted| {
-        let connection = connection::serve(socket, (connect.0)(peer), site.clone());
+        let connection = connection::serve(socket, peer, (connect.0)(), site.clone());
         site.context.gate.connections.spawn(
             &site.context.run.runtime,
             Label::default(),
@@ -84,7 +80,7 @@ fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accept
     match peer.as_socket() {
         Some(peer) => Ok(tcp(TcpStream::from_std(socket.into())?, peer)),
         #[cfg(unix)]
-        None => Ok((Box::new(UnixStream::from_std(socket.into())?), NO_ADDRESS)),
+        None => Ok(unix(UnixStream::from_std(socket.into())?)),
         #[cfg(not(unix))]
         None => Err(ErrorKind::Unsupported.into()),
     }
@@ -93,6 +89,13 @@ fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accept
 fn tcp(stream: TcpStream, peer: SocketAddr) -> Accepted {
     // hyper already writes whole messages, so Nagle's algorithm would only delay them.
     let _ = stream.set_nodelay(true);
+    let peer = Peer::tcp(&stream, peer);
+    (Box::new(stream), peer)
+}
+
+#[cfg(unix)]
+fn unix(stream: UnixStream) -> Accepted {
+    let peer = Peer::unix(&stream);
     (Box::new(stream), peer)
 }
 
@@ -115,7 +118,7 @@ impl Registered {
         match self {
             Self::Tcp(listener) => listener.accept().await.map(|(stream, peer)| tcp(stream, peer)),
             #[cfg(unix)]
-            Self::Unix(listener) => Ok((Box::new(listener.accept().await?.0), NO_ADDRESS)),
+            Self::Unix(listener) => Ok(unix(listener.accept().await?.0)),
         }
     }
 

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto::{Builder, UpgradeableConnection};
 use tokio::time::{sleep, timeout};
 
-use super::Site;
 use super::activity::Activity;
 use super::respond::Responder;
-use super::service::Respond;
+use super::service::Open;
 use super::socket::{Socket, Watched};
+#[cfg(feature = "tls")]
+use super::tls::{self, Transport};
+use super::{Peer, Site};
 use crate::journal::log;
 use crate::server::Gate;
 use crate::tracker::Label;
@@ -24,24 +25,28 @@ use crate::tracker::Label;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The same during the stop, and for an HTTP/2 client's answer to GOAWAY.
-const MOMENT: Duration = Duration::from_secs(1);
+pub(super) const MOMENT: Duration = Duration::from_secs(1);
 
-type Connection<'b> = UpgradeableConnection<'b, TokioIo<Watched>, Responder, Streams>;
+#[cfg(not(feature = "tls"))]
+type Transport = Watched;
+type Connection<'b> = UpgradeableConnection<'b, TokioIo<Transport>, Responder, Streams>;
 
-pub(super) async fn serve(
-    socket: Box<dyn Socket>,
-    respond: BoxFuture<'static, Respond>,
-    site: Arc<Site>,
-) {
+pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site: Arc<Site>) {
     let activity = Arc::new(Activity::default());
     let _cut = CutOnDrop(&activity);
     {
-        let responder =
-            Responder { respond: respond.await, site: site.clone(), activity: activity.clone() };
+        let socket = Watched { socket, activity: activity.clone() };
+        #[cfg(feature = "tls")]
+        let Some((socket, peer)) = tls::open(socket, peer, &site).await else { return };
+        let mut respond = open(peer.clone()).await;
+        if let Some(protocol) = &site.protocol {
+            respond = protocol.around(&site.context, peer, respond);
+        }
+        let responder = Responder { respond, site: site.clone(), activity: activity.clone() };
         let mut builder = Builder::new(Streams { site: site.clone(), activity: activity.clone() });
         // For WebSockets over HTTP/2.
         builder.http2().enable_connect_protocol();
-        let socket = TokioIo::new(Watched { socket, activity: activity.clone() });
+        let socket = TokioIo::new(socket);
         let connection = pin!(builder.serve_connection_with_upgrades(socket, responder));
         drive(connection, &activity, &site.context.gate).await;
     }

@@ -5,21 +5,25 @@
 mod accept;
 mod activity;
 mod connection;
+mod peer;
 mod per_request;
 mod respond;
 mod service;
 mod socket;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+pub use self::peer::Peer;
 pub use self::per_request::{PerRequestLayer, PerRequestService};
-pub(crate) use self::service::Connect;
 pub use self::service::IntoConnect;
+pub(crate) use self::service::{Connect, Protocol, Respond};
 use super::{Address, Bound, ServerContext, ServerSpec};
-use crate::BoxError;
+use crate::{BoxError, Handle, Lifespan};
 
 pub(crate) type Request = http::Request<axum::body::Body>;
 pub(crate) type Response = http::Response<axum::body::Body>;
@@ -31,6 +35,9 @@ pub(crate) struct HttpServer {
     build: Box<dyn FnOnce(&ServerContext) -> Built + Send>,
     pub(crate) probes: bool,
     pub(crate) on_listen: Option<Box<dyn FnOnce(SocketAddr) + Send>>,
+    pub(crate) protocol: Option<Box<dyn Protocol>>,
+    #[cfg(feature = "tls")]
+    tls: Option<tokio_rustls::TlsAcceptor>,
 }
 
 /// What the connections of one server share.
@@ -38,11 +45,21 @@ struct Site {
     context: ServerContext,
     probes: bool,
     per_request: bool,
+    protocol: Option<Box<dyn Protocol>>,
+    #[cfg(feature = "tls")]
+    tls: Option<tokio_rustls::TlsAcceptor>,
 }
 
 impl HttpServer {
-    pub(crate) fn new(build: impl FnOnce(&ServerContext) -> Built + Send + 'static) -> Self {
-        Self { build: Box::new(build), probes: false, on_listen: None }
+    fn new(build: impl FnOnce(&ServerContext) -> Built + Send + 'static) -> Self {
+        Self {
+            build: Box::new(build),
+            probes: false,
+            on_listen: None,
+            protocol: None,
+            #[cfg(feature = "tls")]
+            tls: None,
+        }
     }
 
     pub(crate) fn at(
@@ -50,6 +67,22 @@ impl HttpServer {
         connect: impl FnOnce(&ServerContext) -> Connect + Send + 'static,
     ) -> Self {
         Self::new(|context| Box::pin(std::future::ready(Ok((address, connect(context))))))
+    }
+
+    pub(crate) fn from_state<A: Lifespan, Fut, L: Into<Address>, S>(
+        build: impl FnOnce(Handle<'static, A>) -> Fut + Send + 'static,
+        connect: impl FnOnce(S) -> Connect + Send + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<(L, S), BoxError>> + Send,
+    {
+        Self::new(|context| {
+            let link = context.link::<A>();
+            Box::pin(async move {
+                let (address, service) = build(link.handle()?).await?;
+                Ok((address.into(), connect(service)))
+            })
+        })
     }
 
     pub(crate) fn into_spec(self) -> ServerSpec {
@@ -63,7 +96,14 @@ impl HttpServer {
             listening(address);
         }
         let per_request = context.has_per_request_fields();
-        let site = Arc::new(Site { context, probes: self.probes, per_request });
+        let site = Arc::new(Site {
+            context,
+            probes: self.probes,
+            per_request,
+            protocol: self.protocol,
+            #[cfg(feature = "tls")]
+            tls: self.tls,
+        });
         Ok(Bound {
             address: listener.to_string(),
             serve: Box::pin(accept::accept(listener, connect, site)),

@@ -58,7 +58,12 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
         self.activity.http2.set(request.version() == Version::HTTP_2);
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let in_flight = InFlight { busy: self.activity.busy(), method, uri, answered: false };
-        Responding { handler: self.route(request.map(Body::new)), in_flight: Some(in_flight) }
+        let failure = self.site.protocol.as_ref().map(|protocol| protocol.internal_error());
+        Responding {
+            handler: self.route(request.map(Body::new)),
+            in_flight: Some(in_flight),
+            failure,
+        }
     }
 }
 
@@ -82,6 +87,7 @@ impl Drop for InFlight {
 pub(super) struct Responding {
     handler: BoxFuture<'static, Response>,
     in_flight: Option<InFlight>,
+    failure: Option<fn() -> Response>,
 }
 
 impl Future for Responding {
@@ -95,7 +101,8 @@ impl Future for Responding {
         let mut in_flight = self.in_flight.take().expect("polled after completion");
         let mut response = handled.unwrap_or_else(|fault| {
             log!(error, path = in_flight.uri.path(), error = fault.to_string(), "handler failed");
-            StatusCode::INTERNAL_SERVER_ERROR.into_response()
+            self.failure
+                .map_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response(), |own| own())
         });
 
         let activity = &in_flight.busy.0;

@@ -1,21 +1,31 @@
 //! Erases the type of a user's service, so that the connection loop is compiled once.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 
 use axum::body::{Body, Bytes};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tower::{Service, ServiceExt};
 
-use super::{Request, Response};
+use super::{Peer, Request, Response};
 use crate::BoxError;
+use crate::server::ServerContext;
 
 /// Answers the requests of one connection.
 pub(crate) type Respond = Box<dyn Fn(Request) -> BoxFuture<'static, Response> + Send>;
 
-/// Makes that for each new connection, from the peer's address.
-pub struct Connect(pub(crate) Box<dyn Fn(SocketAddr) -> BoxFuture<'static, Respond> + Send>);
+/// Makes that, once the connection's peer is known.
+pub(super) type Open = Box<dyn FnOnce(Peer) -> BoxFuture<'static, Respond> + Send>;
+
+/// Clones the user's service for each new connection.
+pub struct Connect(pub(super) Box<dyn Fn() -> Open + Send>);
+
+/// What a protocol on top of HTTP adds to every connection.
+pub(crate) trait Protocol: Send + Sync {
+    fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond;
+    /// The answer to a request whose handler panicked.
+    fn internal_error(&self) -> fn() -> Response;
+}
 
 /// A service that a server can run. `M` only keeps the two impls apart.
 #[diagnostic::on_unimplemented(
@@ -37,20 +47,24 @@ where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     fn into_connect(self) -> Connect {
-        Connect(Box::new(move |_| Box::pin(std::future::ready(respond(self.clone())))))
+        Connect(Box::new(move || {
+            let service = self.clone();
+            Box::new(|_| Box::pin(std::future::ready(respond(service))))
+        }))
     }
 }
 
 impl<M, S, B> IntoConnect<(MadePerConnection, B)> for M
 where
-    M: Service<SocketAddr, Response = S, Error = Infallible, Future: Send> + Clone + Send + 'static,
+    M: Service<Peer, Response = S, Error = Infallible, Future: Send> + Clone + Send + 'static,
     S: Service<Request, Response = http::Response<B>, Error = Infallible, Future: Send>,
     S: Clone + Send + 'static,
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     fn into_connect(self) -> Connect {
-        Connect(Box::new(move |peer| {
-            self.clone().oneshot(peer).map(|Ok(service)| respond(service)).boxed()
+        Connect(Box::new(move || {
+            let make = self.clone();
+            Box::new(|peer| make.oneshot(peer).map(|Ok(service)| respond(service)).boxed())
         }))
     }
 }

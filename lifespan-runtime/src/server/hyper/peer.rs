@@ -1,0 +1,89 @@
+//! What is known about the other end of a connection.
+
+use std::net::{Ipv4Addr, SocketAddr};
+#[cfg(feature = "tls")]
+use std::sync::Arc;
+
+use axum::extract::connect_info::Connected;
+#[cfg(unix)]
+use tokio::net::unix::UCred;
+#[cfg(feature = "tls")]
+use tokio_rustls::rustls::pki_types::CertificateDer;
+
+/// The other end of a connection: its address, its process on a Unix socket, and its certificates
+/// under TLS.
+///
+/// In axum it is a `ConnectInfo`, and what a `ConnectInfo` of your own is made from: implement
+/// `Connected<Peer>`. In tonic it is among the extensions of every request.
+///
+/// ```
+/// # #[cfg(feature = "axum")] {
+/// use axum::{Router, extract::ConnectInfo, routing::get};
+/// use lifespan::{Peer, axum::Server};
+/// # #[lifespan::lifespan] struct App {}
+///
+/// async fn ends(ConnectInfo(peer): ConnectInfo<Peer>) -> String {
+///     format!("from {:?} to {:?}", peer.remote_addr(), peer.local_addr())
+/// }
+///
+/// let server = Server::<App>::with("127.0.0.1:3000", |_| {
+///     Router::new().route("/", get(ends)).into_make_service_with_connect_info::<Peer>()
+/// });
+/// # }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    remote: Option<SocketAddr>,
+    local: Option<SocketAddr>,
+    #[cfg(unix)]
+    credentials: Option<UCred>,
+    #[cfg(feature = "tls")]
+    pub(super) certificates: Option<Arc<[CertificateDer<'static>]>>,
+}
+
+impl Peer {
+    pub(super) fn tcp(stream: &tokio::net::TcpStream, remote: SocketAddr) -> Self {
+        Self { remote: Some(remote), local: stream.local_addr().ok(), ..Self::default() }
+    }
+
+    #[cfg(unix)]
+    pub(super) fn unix(stream: &tokio::net::UnixStream) -> Self {
+        Self { credentials: stream.peer_cred().ok(), ..Self::default() }
+    }
+
+    /// The client's address, or `None` on a Unix socket.
+    pub fn remote_addr(&self) -> Option<SocketAddr> {
+        self.remote
+    }
+
+    /// The address that the client connected to, or `None` on a Unix socket.
+    pub fn local_addr(&self) -> Option<SocketAddr> {
+        self.local
+    }
+
+    /// The client's user, group and process on a Unix socket, or `None` on TCP.
+    #[cfg(unix)]
+    pub fn credentials(&self) -> Option<UCred> {
+        self.credentials
+    }
+
+    /// The chain that the client presented and the server's verifier accepted, its own certificate
+    /// first. It is empty unless the TLS configuration asks for one.
+    #[cfg(feature = "tls")]
+    pub fn certificates(&self) -> &[CertificateDer<'static>] {
+        self.certificates.as_deref().unwrap_or_default()
+    }
+}
+
+impl Connected<Self> for Peer {
+    fn connect_info(peer: Self) -> Self {
+        peer
+    }
+}
+
+/// `0.0.0.0:0` on a Unix socket.
+impl Connected<Peer> for SocketAddr {
+    fn connect_info(peer: Peer) -> Self {
+        peer.remote.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into())
+    }
+}

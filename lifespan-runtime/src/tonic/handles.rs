@@ -1,0 +1,82 @@
+//! Reaching the state from a service's method.
+
+use http::{Method, Uri, Version};
+use tonic::{Code, Extensions, Status};
+
+use crate::per_request::{RequestHead, RequestScope};
+use crate::state::{Contains, RequestKey};
+use crate::{Lifespan, Link, PerRequest, Unavailable};
+
+/// The call's URI, which a `tonic::Request` no longer has.
+#[derive(Clone)]
+pub(super) struct Target(pub(super) Uri);
+
+/// Names a per-request field by its extractor.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the extractor of a `#[per_request]` field",
+    note = "for any other field, call `link.field::<..>()`"
+)]
+pub trait RequestExtractor {
+    type Key: RequestKey;
+}
+
+impl<K: RequestKey> RequestExtractor for PerRequest<'_, K> {
+    type Key = K;
+}
+
+impl<A: Lifespan> Link<A> {
+    /// The value of a `#[per_request]` field for this gRPC call, named by its extractor.
+    ///
+    /// It is released when the method returns, and its `outcome` is a success only if that is `Ok`.
+    /// The `request` that its `acquire` sees has whatever interceptors have added.
+    ///
+    /// ```
+    /// use lifespan::{Link, lifespan};
+    /// use tonic::{Request, Response, Status};
+    ///
+    /// #[lifespan]
+    /// struct App {
+    ///     #[per_request(acquire = Vec::new(), release = println!("{audit:?}: {outcome:?}"))]
+    ///     audit: Vec<String>,
+    /// }
+    ///
+    /// struct Notes(Link<App>);
+    ///
+    /// impl Notes {
+    ///     async fn add(&self, request: Request<String>) -> Result<Response<()>, Status> {
+    ///         let mut audit = self.0.per_request::<app::Audit>(&request).await?;
+    ///         audit.push(request.into_inner());
+    ///         Ok(Response::new(()))
+    ///     }
+    /// }
+    /// # fn main() {}
+    /// ```
+    pub fn per_request<'a, E: RequestExtractor>(
+        &'a self,
+        request: &tonic::Request<impl Sized>,
+    ) -> impl Future<Output = Result<PerRequest<'a, E::Key>, Unavailable>> + Send
+    where
+        A: Contains<<E::Key as RequestKey>::State>,
+    {
+        let (metadata, extensions) = (request.metadata(), request.extensions());
+        RequestScope::lend(extensions.get(), self.project(), move || {
+            head(metadata.clone().into_headers(), extensions.clone())
+        })
+    }
+}
+
+fn head(headers: http::HeaderMap, mut extensions: Extensions) -> RequestHead {
+    let (mut head, ()) = http::Request::new(()).into_parts();
+    (head.method, head.version) = (Method::POST, Version::HTTP_2);
+    head.uri = extensions.remove().map(|Target(uri)| uri).unwrap_or_default();
+    (head.headers, head.extensions) = (headers, extensions);
+    head
+}
+
+/// UNAVAILABLE where HTTP has 503, and INTERNAL where it has 500.
+impl From<Unavailable> for Status {
+    fn from(unavailable: Unavailable) -> Self {
+        let code = if unavailable.status() == 503 { Code::Unavailable } else { Code::Internal };
+        Self::new(code, unavailable.to_string())
+    }
+}

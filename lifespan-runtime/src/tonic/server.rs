@@ -1,0 +1,141 @@
+//! The public face of the hyper server, for tonic.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::calls::{Grpc, GrpcService};
+use crate::server::ServerSpec;
+use crate::server::hyper::HttpServer;
+use crate::{Address, BoxError, Handle, Lifespan, Link, Servers};
+
+/// A gRPC server for [`Builder::serve`](crate::Builder::serve); the [module](crate::tonic) has an
+/// example.
+///
+/// It binds after the last step. At the stop it answers every call that has reached it, and drops
+/// the methods and streams that overrun before anything is released. A call whose `grpc-timeout`
+/// passes is dropped and answered with DEADLINE_EXCEEDED, and one that panics with INTERNAL.
+#[must_use = "a server does nothing until it is given to `serve`"]
+pub struct Server<A> {
+    inner: HttpServer,
+    grpc: Grpc,
+    state: PhantomData<fn() -> A>,
+}
+
+impl<A: Lifespan> Server<A> {
+    /// Serves what `service` makes of the link: a server that tonic generated, a
+    /// [`Routes`](tonic::service::Routes) of several, or tower middleware around either.
+    ///
+    /// A middleware's error that is or wraps a `Status` is sent as that. Any other is logged, and
+    /// the client gets INTERNAL.
+    pub fn new<S: GrpcService>(
+        address: impl Into<Address>,
+        service: impl FnOnce(Link<A>) -> S + Send + 'static,
+    ) -> Self {
+        Self::on(HttpServer::at(address.into(), |context| service(context.link()).answer_calls()))
+    }
+
+    /// For an address or a service that depends on the state. An error fails the start.
+    ///
+    /// ```
+    /// # use lifespan::{lifespan, tonic::Server};
+    /// # use tonic::service::Routes;
+    /// #[lifespan]
+    /// struct App {
+    ///     #[input]
+    ///     grpc_address: String,
+    /// }
+    ///
+    /// # fn main() {
+    /// let server =
+    ///     Server::<App>::with_async(async |app| Ok((app.grpc_address().clone(), Routes::default())));
+    /// # }
+    /// ```
+    pub fn with_async<F, Fut, L, S>(build: F) -> Self
+    where
+        // The first bound keeps the handle inside the closure; the second names its future.
+        F: for<'x> AsyncFnOnce(Handle<'x, A>) -> Result<(L, S), BoxError>,
+        F: FnOnce(Handle<'static, A>) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<(L, S), BoxError>> + Send,
+        L: Into<Address>,
+        S: GrpcService,
+    {
+        Self::on(HttpServer::from_state::<A, _, _, _>(build, S::answer_calls))
+    }
+
+    fn on(inner: HttpServer) -> Self {
+        Self { inner, grpc: Grpc::default(), state: PhantomData }
+    }
+
+    /// Adds the standard `grpc.health.v1.Health` service, in front of any middleware.
+    ///
+    /// The empty name and each of `services` are SERVING while `/readyz` would say 200, and the
+    /// name `liveness` always is. A `Watch` hears of the drain at once, and ends when the listeners
+    /// close.
+    ///
+    /// ```
+    /// # use lifespan::tonic::Server;
+    /// # #[lifespan::lifespan] struct App {}
+    /// # fn main() {
+    /// # let server = Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default());
+    /// let server = server.health(["notes.Notes"]);
+    /// # }
+    /// ```
+    pub fn health(mut self, services: impl IntoIterator<Item = &'static str>) -> Self {
+        self.grpc.health = Some(services.into_iter().collect());
+        self
+    }
+
+    /// Gives every call this deadline, its response stream included, unless its client asks for an
+    /// earlier one. By default only clients set deadlines.
+    ///
+    /// ```
+    /// # use lifespan::tonic::Server;
+    /// # #[lifespan::lifespan] struct App {}
+    /// # fn main() {
+    /// # let server = Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default());
+    /// let server = server.timeout(std::time::Duration::from_secs(30));
+    /// # }
+    /// ```
+    pub fn timeout(mut self, longest: Duration) -> Self {
+        self.grpc.timeout = Some(longest);
+        self
+    }
+
+    /// Adds `/livez` and `/readyz` on the same port, for checkers that speak only HTTP.
+    pub fn probes(mut self) -> Self {
+        self.inner.probes = true;
+        self
+    }
+
+    /// Serves over TLS, as the axum server's `tls` does.
+    #[cfg(feature = "tls")]
+    pub fn tls(
+        mut self,
+        config: impl Into<std::sync::Arc<tokio_rustls::rustls::ServerConfig>>,
+    ) -> Self {
+        self.inner.secure(config.into());
+        self
+    }
+
+    /// Calls `listening` with the bound TCP address, which is how to learn the port after asking
+    /// for 0.
+    pub fn on_listen(mut self, listening: impl FnOnce(SocketAddr) + Send + 'static) -> Self {
+        self.inner.on_listen = Some(Box::new(listening));
+        self
+    }
+}
+
+impl<A> Servers<A> for Server<A> {
+    fn collect(mut self, into: &mut Vec<ServerSpec>) {
+        self.inner.protocol = Some(Box::new(self.grpc));
+        into.push(self.inner.into_spec());
+    }
+}
+
+impl<A> fmt::Debug for Server<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}
