@@ -65,6 +65,8 @@ mod state;
 mod stop;
 mod sync;
 mod task;
+#[cfg(feature = "testing")]
+pub mod testing;
 #[cfg(feature = "tonic")]
 pub mod tonic;
 mod tracker;

@@ -3,10 +3,13 @@
 pub mod client;
 #[cfg(doctest)]
 mod docs;
+mod events;
 #[cfg(unix)]
 pub mod process;
 
 use std::time::Duration;
+
+pub use self::events::Events;
 
 /// How long a test waits for something that should happen, on however busy a machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);

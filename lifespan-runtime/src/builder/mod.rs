@@ -46,6 +46,8 @@ use crate::{Error, Handle, Lifespan, Running, Servers};
 #[must_use = "a builder does nothing until `serve`, `run`, `scope` or `start` is awaited"]
 pub struct Builder<A> {
     pub(crate) given: Given,
+    /// The plan as the test kit has changed it.
+    pub(crate) faulty_plan: Option<Plan>,
     settings: Settings,
     stop_on: Option<BoxFuture<'static, ()>>,
     state: PhantomData<fn() -> A>,
@@ -53,7 +55,13 @@ pub struct Builder<A> {
 
 impl<A: Lifespan> Builder<A> {
     pub(crate) fn new(given: Given) -> Self {
-        Self { given, settings: Settings::default(), stop_on: None, state: PhantomData }
+        Self {
+            given,
+            faulty_plan: None,
+            settings: Settings::default(),
+            stop_on: None,
+            state: PhantomData,
+        }
     }
 
     /// Bounds each step that has no `timeout` of its own. The default is 60 s, and
@@ -118,9 +126,10 @@ impl<A: Lifespan> Builder<A> {
     }
 
     pub(crate) fn setup(self, otherwise: Watch) -> Setup {
-        let Self { given, settings, stop_on, state: _ } = self;
+        let Self { given, faulty_plan, settings, stop_on, state: _ } = self;
         let watch = stop_on.map_or(otherwise, Watch::Future);
-        Setup { plan: Plan::new(A::table()), given, settings, watch, servers: Vec::new() }
+        let plan = faulty_plan.unwrap_or_else(|| Plan::new(A::table()));
+        Setup { plan, given, settings, watch, servers: Vec::new() }
     }
 }
 

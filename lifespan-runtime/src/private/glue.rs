@@ -89,6 +89,10 @@ pub fn replace<A: Lifespan>(builder: &mut Builder<A>, index: usize, value: Optio
 
 /// The value of a mount's `with`.
 pub fn mount<A: Lifespan>(builder: Builder<A>) -> Option<Value> {
+    assert!(
+        builder.faulty_plan.is_none(),
+        "inject a child's fault on the outermost builder, by its path: `child.field`"
+    );
     Some(Box::new(builder.given))
 }
 

@@ -1,0 +1,134 @@
+//! Every fault at every step, one run each.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::fault::{Fault, actions, find};
+use crate::plan::{Code, Options, Output, Plan, Role};
+use crate::{Action, Builder, Error, Failure, FailureKind, Handle, Health, Lifespan, Status};
+
+/// The limit on an injected hang. Nothing is learned by waiting longer.
+const MOMENT: Duration = Duration::from_millis(1);
+
+/// Checks that the struct comes down cleanly, whichever of its steps goes wrong.
+///
+/// It starts and stops the lifespan once as it is. Then it does so once for each [`Fault`] in each
+/// acquire, task and release, and for an error and a panic in each check, those of mounted children
+/// included. Steps that are switched off or replaced, and per-request fields, are left out.
+///
+/// The faulty step is not retried, and its hang is cut short, so there is no need for paused time.
+/// All other steps keep their limits.
+///
+/// # Panics
+///
+/// At the first run in which something else goes wrong: a release, a clean-up or a helper fails,
+/// a handle outlasts the stop, or another step panics or overruns. Another acquire, check or task
+/// may give an error, as a producer does whose consumer has gone.
+///
+/// ```
+/// use lifespan::{Task, lifespan, testing};
+///
+/// #[lifespan]
+/// struct App {
+///     #[resource(acquire = String::from("lease"), release = println!("{lease} given back"))]
+///     lease: String,
+///     #[task(run = stop.await)]
+///     worker: Task,
+/// }
+///
+/// # #[tokio::main] async fn main() {
+/// testing::assert_unwinds(App::builder).await;
+/// # }
+/// ```
+pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl FnMut() -> B) {
+    let plan = Plan::new(A::table());
+    let name = plan.name();
+    let health = health(builder().into()).await;
+    let health = health.unwrap_or_else(|error| panic!("`{name}` fails with no fault:\n{error}"));
+
+    for case in cases(&plan, &health) {
+        let Err(error) = case.run(builder().into()).await else { continue };
+        if !error.failures().iter().all(|failure| case.explains(failure)) {
+            panic!("`{name}` does not unwind after {case}:\n{error}");
+        }
+    }
+}
+
+async fn health<A: Lifespan>(builder: Builder<A>) -> Result<Health, Error> {
+    let running = builder.start().await?;
+    let health = Handle::health(&running.handle()).await;
+    running.shutdown().await.map(|()| health)
+}
+
+fn cases<'p>(plan: &'p Plan, health: &Health) -> Vec<Case<'p>> {
+    let mut cases = Vec::new();
+    for (_, node) in plan.fields() {
+        if matches!(node.role, Role::PerRequest) || health.status(&node.path) == Some(Status::Off) {
+            continue;
+        }
+        for action in actions(node) {
+            let faults = [Fault::Error, Fault::Panic, Fault::Hang];
+            cases.extend(faults.map(|fault| Case { path: &node.path, action, fault }));
+        }
+    }
+    // A check shares its limit with the acquire before it, so its hang cannot be cut short.
+    cases.retain(|case| (case.action, case.fault) != (Action::Check, Fault::Hang));
+    cases
+}
+
+struct Case<'p> {
+    path: &'p str,
+    action: Action,
+    fault: Fault,
+}
+
+impl Case<'_> {
+    async fn run<A: Lifespan>(&self, mut builder: Builder<A>) -> Result<(), Error> {
+        let Ok(node) = find(&mut builder, self.path, self.action) else { return Ok(()) };
+        self.fault.replace(node, self.action);
+        // The step is known to be switched on, so its `when` can go with its other settings.
+        match (self.action, self.fault) {
+            (Action::Acquire, Fault::Hang) => node.step.options = Some(SHORT_ACQUIRE),
+            (Action::Release, Fault::Hang) => node.step.options = Some(SHORT_RELEASE),
+            (Action::Release, _) => {}
+            _ => node.step.options = None,
+        }
+        if self.action == Action::Run {
+            // It waits for no other task, and its hang ends at its turn to stop.
+            node.after.clear();
+            node.step.mentions_stop = false;
+        }
+        let stops = self.action == Action::Run && self.fault != Fault::Hang && !node.step.recovers;
+
+        let running = builder.start().await?;
+        if stops {
+            running.stopped().await;
+        }
+        running.shutdown().await
+    }
+
+    /// Whether the failure is the fault itself, or a fair consequence of it.
+    fn explains(&self, failure: &Failure) -> bool {
+        let action = failure.action();
+        // A release that hangs uses up the time of the field's helpers too.
+        let injected = failure.field() == Some(self.path)
+            && (action == self.action || self.fault == Fault::Hang);
+        let gave_up = matches!(action, Action::Acquire | Action::Check | Action::Run)
+            && failure.kind() == FailureKind::Error;
+        injected || gave_up
+    }
+}
+
+impl fmt::Display for Case<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { path, action, fault } = self;
+        write!(f, "`.inject({path:?}, Action::{action:?}, Fault::{fault:?})`")
+    }
+}
+
+const SHORT_ACQUIRE: Code = Code::Async(|_, _| Box::pin(limits(Some(MOMENT), None)));
+const SHORT_RELEASE: Code = Code::Async(|_, _| Box::pin(limits(None, Some(MOMENT))));
+
+async fn limits(timeout: Option<Duration>, release_timeout: Option<Duration>) -> Output {
+    Ok(Some(Box::new(Options { timeout, release_timeout, ..Options::default() })))
+}
