@@ -83,9 +83,8 @@ pub(crate) fn remember(error: &Error) {
     }
 }
 
-fn exit_code_of_live_error() -> Option<u8> {
-    let report = PROCESS.get()?.errors.lock().iter().rev().find_map(Weak::upgrade)?;
-    Some(Error(report).exit_code())
+fn live_error() -> Option<Error> {
+    PROCESS.get()?.errors.lock().iter().rev().find_map(Weak::upgrade).map(Error)
 }
 
 #[diagnostic::on_unimplemented(
@@ -112,8 +111,9 @@ impl<T: Termination, E: Debug> MainOutput for Result<T, E> {
         match self {
             Ok(output) => output.report(),
             Err(error) => {
+                let ours = live_error().inspect(Error::bind_for_stderr);
                 to_stderr(format_args!("Error: {error:?}"));
-                ExitCode::from(exit_code_of_live_error().unwrap_or(1))
+                ExitCode::from(ours.map_or(1, |ours| ours.exit_code()))
             }
         }
     }

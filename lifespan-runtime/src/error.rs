@@ -3,11 +3,13 @@
 use std::any::Any;
 use std::fmt::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::task::JoinError;
 
 use crate::Phase;
+use crate::journal::Escaped;
 
 /// What `?` converts to in a field's expressions.
 ///
@@ -47,13 +49,19 @@ pub struct Error(pub(crate) Arc<Report>);
 pub(crate) struct Report {
     state: &'static str,
     failures: Vec<Failure>,
+    bound_for_stderr: AtomicBool,
 }
 
 impl Error {
     pub(crate) fn new(state: &'static str, failures: Vec<Failure>) -> Self {
-        let error = Self(Arc::new(Report { state, failures }));
+        let error = Self(Arc::new(Report { state, failures, bound_for_stderr: false.into() }));
         crate::entry::remember(&error);
         error
+    }
+
+    /// From now on, the report leaves out the failures that stderr already has.
+    pub(crate) fn bind_for_stderr(&self) {
+        self.0.bound_for_stderr.store(true, Ordering::Relaxed);
     }
 
     /// The failures in the order in which they happened. There is at least one.
@@ -83,9 +91,17 @@ impl fmt::Display for Error {
             _ => "did not stop cleanly",
         };
         write!(f, "{} {headline}", self.0.state)?;
-        self.failures().iter().try_for_each(|failure| {
-            write!(f, "\n  - {}", failure.to_string().replace('\n', "\n    "))
-        })
+        let bound_for_stderr = self.0.bound_for_stderr.load(Ordering::Relaxed);
+        let is_repeat = |failure: &&Failure| bound_for_stderr && failure.fault.on_stderr;
+        if self.failures().iter().any(|failure| is_repeat(&failure)) {
+            f.write_str(" (see above)")?;
+        }
+        for failure in self.failures().iter().filter(|failure| !is_repeat(failure)) {
+            for (index, line) in failure.to_string().lines().enumerate() {
+                write!(f, "\n  {} {}", if index == 0 { '-' } else { ' ' }, Escaped(line))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -216,11 +232,13 @@ pub enum FailureKind {
 pub(crate) struct Fault {
     pub(crate) kind: FailureKind,
     source: BoxError,
+    /// No subscriber took it, so it was written to stderr as it happened.
+    pub(crate) on_stderr: bool,
 }
 
 impl Fault {
     pub(crate) fn new(kind: FailureKind, source: impl Into<BoxError>) -> Self {
-        Self { kind, source: source.into() }
+        Self { kind, source: source.into(), on_stderr: false }
     }
 
     pub(crate) fn error(source: impl Into<BoxError>) -> Self {

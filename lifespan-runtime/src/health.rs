@@ -144,6 +144,10 @@ impl Board {
         self.0.lock().phase = phase;
     }
 
+    pub(crate) fn status(&self, node: NodeId) -> Status {
+        self.0.lock().statuses[node]
+    }
+
     /// Returns the status that it had.
     pub(crate) fn set(&self, node: NodeId, status: Status) -> Status {
         std::mem::replace(&mut self.0.lock().statuses[node], status)

@@ -1,26 +1,71 @@
 //! The record of a run: every log line is written here, and failures are kept for the report.
+//!
+//! A failure goes to `tracing`, or to stderr if nothing there took it.
 
-use std::fmt;
-use std::io::Write;
+use std::cell::Cell;
+use std::fmt::{self, Write as _};
+use std::io::Write as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use tracing::subscriber::NoSubscriber;
+use tracing::Span;
 
 use crate::sync::Mutex;
-use crate::{Failure, Phase};
+use crate::{Action, Failure, Phase};
 
 /// Logs under the target `lifespan`. A subscriber can panic, as the usual one does when both stdout
 /// and stderr are closed, and that must not end the teardown.
 macro_rules! log {
-    ($level:ident, $($event:tt)*) => {
-        $crate::journal::shielded(|| tracing::$level!(target: "lifespan", $($event)*))
-    };
+    ($level:ident, $($event:tt)*) => {{
+        $crate::journal::shielded(|| tracing::$level!(target: "lifespan", $($event)*));
+    }};
 }
 pub(crate) use log;
 
-pub(crate) fn shielded(write: impl FnOnce()) {
-    let _ = catch_unwind(AssertUnwindSafe(write));
+/// Logs a message with its fields, or else writes the last argument to stderr. Gives `true` if it
+/// did the latter. Users' text belongs in a field, as a string, which subscribers escape.
+macro_rules! alert {
+    ($level:ident, { $($fields:tt)* }, $message:expr, $on_stderr:expr) => {{
+        let message = $crate::journal::Witness::new($message);
+        let returned = $crate::journal::shielded(
+            || tracing::$level!(target: "lifespan", $($fields)*, "{message}"),
+        );
+        let unheard = !(returned && message.was_read());
+        if unheard {
+            $crate::journal::say($on_stderr);
+        }
+        unheard
+    }};
+}
+pub(crate) use alert;
+
+/// A message that knows whether anyone formatted it. `tracing::enabled!` cannot tell: it says yes
+/// for a registry whose layers all filter the event out, and no when the `log` crate takes it.
+pub(crate) struct Witness<T> {
+    message: T,
+    read: Cell<bool>,
+}
+
+impl<T> Witness<T> {
+    pub(crate) fn new(message: T) -> Self {
+        Self { message, read: Cell::new(false) }
+    }
+
+    pub(crate) fn was_read(&self) -> bool {
+        self.read.get()
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Witness<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.read.set(true);
+        self.message.fmt(f)
+    }
+}
+
+/// Returns `false` if `write` panicked.
+pub(crate) fn shielded(write: impl FnOnce()) -> bool {
+    catch_unwind(AssertUnwindSafe(write)).is_ok()
 }
 
 /// Unlike `eprintln!`, this does not panic when stderr is closed.
@@ -28,35 +73,89 @@ pub(crate) fn to_stderr(message: impl fmt::Display) {
     let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
 }
 
+/// Writes exactly one line to stderr, whatever the message holds.
+pub(crate) fn say(message: impl fmt::Display) {
+    shielded(|| to_stderr(format_args!("lifespan: {}", Escaped(&message.to_string()))));
+}
+
+/// Text that cannot begin a new line, move the terminal's cursor, or reorder what follows it.
+pub(crate) struct Escaped<'t>(pub(crate) &'t str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+                write!(f, "{}", c.escape_default())
+            } else {
+                f.write_char(c)
+            }
+        })
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Journal {
-    failures: Mutex<Vec<Failure>>,
+pub(crate) struct Journal(Mutex<Pages>);
+
+#[derive(Default)]
+struct Pages {
+    failures: Vec<Failure>,
+    /// Nobody is waiting for the report.
+    unread: bool,
 }
 
 impl Journal {
     /// Logs at once, while telemetry is still up, and fails the run.
-    pub(crate) fn record(&self, failure: Failure) {
-        log_failure(&failure);
-        self.failures.lock().push(failure);
+    pub(crate) fn record(&self, mut failure: Failure) {
+        failure.fault.on_stderr = log_failure(&failure);
+        let mut pages = self.0.lock();
+        if pages.unread {
+            drop(pages);
+            log_unreported(&failure);
+        } else {
+            pages.failures.push(failure);
+        }
     }
 
     pub(crate) fn take_failures(&self) -> Vec<Failure> {
-        std::mem::take(&mut self.failures.lock())
+        std::mem::take(&mut self.0.lock().failures)
+    }
+
+    pub(crate) fn fields_that_failed_to_stop(&self) -> Vec<String> {
+        let pages = self.0.lock();
+        let late = pages.failures.iter().filter(|failure| failure.phase > Phase::Ready);
+        late.filter_map(|failure| failure.field.clone()).collect()
+    }
+
+    /// No report will carry the failures that are left, or those still to come.
+    pub(crate) fn close(&self) {
+        self.0.lock().unread = true;
+        self.take_failures().iter().for_each(log_unreported);
     }
 }
 
-pub(crate) fn log_failure(failure: &Failure) {
+/// Once the releases begin, the log's writer may be among what is gone, and a closed writer drops
+/// lines without a word.
+pub(crate) fn log_unreported(failure: &Failure) {
+    if failure.phase >= Phase::Releasing && !failure.fault.on_stderr {
+        say(failure);
+    }
+}
+
+/// Returns whether it went to stderr.
+pub(crate) fn log_failure(failure: &Failure) -> bool {
     let (field, action) = (failure.field(), failure.action);
-    // As a string, which subscribers escape.
-    log!(error, field, %action, error = failure.fault.to_string(), "failed");
-    fall_back(format_args!("{failure}"));
+    alert!(error, { field, %action, error = failure.fault.to_string() }, "failed", failure)
 }
 
 /// A failure that the run survives; `next` says how.
 pub(crate) fn log_setback(failure: &Failure, next: &str) {
     let (field, action) = (failure.field(), failure.action);
-    log!(warn, field, %action, error = failure.fault.to_string(), "failed; {next}");
-    fall_back(format_args!("{failure}; {next}"));
+    alert!(
+        warn,
+        { field, %action, error = failure.fault.to_string() },
+        format!("failed; {next}"),
+        format_args!("{failure}; {next}")
+    );
 }
 
 pub(crate) fn log_step(field: &str, what: &str, took: Duration) {
@@ -72,15 +171,11 @@ pub(crate) fn log_phase(phase: Phase, previous_took: Duration) {
     }
 }
 
-fn fall_back(message: fmt::Arguments<'_>) {
-    if tracing::dispatcher::get_default(|dispatch| dispatch.is::<NoSubscriber>()) {
-        shielded(|| to_stderr(format_args!("lifespan: {}", one_line(message))));
+/// The span around one of a field's expressions.
+pub(crate) fn step_span(field: &str, action: Action) -> Span {
+    match action {
+        // Probes come every few seconds, and each would begin a trace.
+        Action::Check => tracing::debug_span!(target: "lifespan", "step", field, %action),
+        _ => tracing::info_span!(target: "lifespan", "step", field, %action),
     }
-}
-
-/// An error's text cannot forge a log line or move the terminal's cursor.
-fn one_line(message: fmt::Arguments<'_>) -> String {
-    let escape =
-        |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    message.to_string().chars().map(escape).collect()
 }

@@ -10,6 +10,7 @@ use crate::call::caught;
 use crate::control::Cause;
 use crate::engine::{self, Launch};
 use crate::error::Fault;
+use crate::observe::{self, Wishes};
 use crate::plan::{Given, Plan};
 use crate::run::Run;
 use crate::server::ServerSpec;
@@ -21,6 +22,7 @@ pub(crate) struct Setup {
     pub(crate) plan: Plan,
     pub(crate) given: Given,
     pub(crate) settings: Settings,
+    pub(crate) wishes: Wishes,
     pub(crate) watch: Watch,
     pub(crate) servers: Vec<ServerSpec>,
 }
@@ -41,16 +43,16 @@ pub(crate) struct Supervised {
 
 impl Supervised {
     pub(crate) fn launch(setup: Setup) -> Self {
-        let Setup { plan, given, mut settings, watch, servers } = setup;
+        let Setup { plan, given, mut settings, wishes, watch, servers } = setup;
         let bad_settings = settings.read_environment();
         let links = Reservation::new();
-        let run = Run::new(plan, settings, links.0);
+        let run = Run::new(plan, settings, wishes, links.0);
         // Even so the supervisor runs, to drop the inputs in order.
         for message in bad_settings {
             run.fail(None, Action::Configure, Fault::error(message));
         }
 
-        let watchers = [watch.begin(&run), entry::watch(&run.control)];
+        let watchers = [watch.begin(&run), entry::watch(&run.control), observe::watch(&run)];
         let watcher = futures_util::future::join_all(watchers).map(drop).boxed();
         let (ready, is_ready) = oneshot::channel();
         let (stopped, has_stopped) = oneshot::channel();
@@ -95,6 +97,7 @@ impl Supervised {
 
 impl Drop for Supervised {
     fn drop(&mut self) {
+        self.run.journal.close();
         self.run.control.stop(Cause::Requested);
     }
 }

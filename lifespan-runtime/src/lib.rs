@@ -53,6 +53,7 @@ mod error;
 mod health;
 mod journal;
 mod launch;
+mod observe;
 mod per_request;
 mod plan;
 mod retry;
@@ -67,6 +68,7 @@ mod sync;
 mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod timeline;
 #[cfg(feature = "tonic")]
 pub mod tonic;
 mod tracker;
@@ -91,3 +93,4 @@ pub use crate::server::hyper::Peer;
 pub use crate::state::{Handle, Key, Lifespan, Link, RouterState, Unavailable};
 pub use crate::stop::Stop;
 pub use crate::task::Task;
+pub use crate::timeline::Timeline;

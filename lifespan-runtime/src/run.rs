@@ -9,6 +9,7 @@ use crate::control::{Cause, Control};
 use crate::error::Fault;
 use crate::health::Board;
 use crate::journal::Journal;
+use crate::observe::{Observers, Wishes};
 use crate::plan::{NodeId, Options, Plan};
 use crate::server::Gate;
 use crate::settings::Settings;
@@ -23,6 +24,7 @@ pub(crate) struct Run {
     pub(crate) control: Arc<Control>,
     pub(crate) journal: Journal,
     pub(crate) board: Board,
+    pub(crate) observers: Observers,
     pub(crate) store: Store,
     pub(crate) slot: Slot,
     /// By node, set at its turn unless it is overridden or in a scope that is switched off.
@@ -47,7 +49,7 @@ pub(crate) struct Owner {
 }
 
 impl Run {
-    pub(crate) fn new(plan: Plan, settings: Settings, slot: Slot) -> Arc<Self> {
+    pub(crate) fn new(plan: Plan, settings: Settings, wishes: Wishes, slot: Slot) -> Arc<Self> {
         let gate = Gate::default();
         Arc::new(Self {
             settings,
@@ -55,6 +57,7 @@ impl Run {
             control: Arc::default(),
             journal: Journal::default(),
             board: Board::new(&plan),
+            observers: Observers::new(wishes, &settings),
             store: Store::new(&plan),
             slot,
             options: plan.iter().map(|_| OnceLock::new()).collect(),

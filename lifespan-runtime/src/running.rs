@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use futures_util::FutureExt;
 
 use crate::control::Cause;
+use crate::journal::log_unreported;
 use crate::launch::{Setup, Supervised};
 use crate::tracker::Label;
 use crate::{Error, Handle, Lifespan, Link};
@@ -96,8 +97,9 @@ impl<A: Lifespan> Running<A> {
             Ok(Some(output)) => self.shutdown().await.map(|()| output),
             Ok(None) => Err(self.let_go().interrupted().await),
             Err(panic) => {
-                // Its failures have been logged.
-                let _ = self.shutdown().await;
+                if let Err(error) = self.shutdown().await {
+                    error.failures().iter().for_each(log_unreported);
+                }
                 resume_unwind(panic)
             }
         }

@@ -1,4 +1,4 @@
-//! The three time limits: from the environment, else the builder, else the place we run in.
+//! The settings of a run: from the environment, else the builder, else the place we run in.
 
 use std::env;
 use std::path::Path;
@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) step_timeout: Option<Duration>,
     pub(crate) stop_timeout: Option<Duration>,
     pub(crate) drain_delay: Option<Duration>,
+    pub(crate) watchdog: Option<Duration>,
+    pub(crate) print_timeline: bool,
 }
 
 impl Settings {
@@ -32,6 +34,7 @@ impl Settings {
             ("LIFESPAN_STEP_TIMEOUT", &mut self.step_timeout),
             ("LIFESPAN_STOP_TIMEOUT", &mut self.stop_timeout),
             ("LIFESPAN_DRAIN_DELAY", &mut self.drain_delay),
+            ("LIFESPAN_WATCHDOG", &mut self.watchdog),
         ];
         let mut errors = Vec::new();
         for (name, setting) in variables {
@@ -48,6 +51,12 @@ impl Settings {
                      such as 500ms, 30s, 1m30s or 2h, or 0"
                 )),
             }
+        }
+        let timeline = env::var_os("LIFESPAN_TIMELINE").unwrap_or_default();
+        match &*timeline.to_string_lossy().trim().to_lowercase() {
+            "1" | "true" | "yes" | "on" => self.print_timeline = true,
+            "0" | "false" | "no" | "off" | "" => {}
+            _ => errors.push(format!("LIFESPAN_TIMELINE is {timeline:?}; write 1 or 0")),
         }
         errors
     }

@@ -27,6 +27,19 @@ macro_rules! __builder_methods {
             Self(self.0.stop_on(trigger))
         }
 
+        /// Calls `report` with the timeline of the start, and then with that of the stop.
+        $vis fn on_timeline(
+            self,
+            report: impl ::core::ops::FnMut($crate::Timeline) + ::core::marker::Send + 'static,
+        ) -> Self {
+            Self(self.0.on_timeline(report))
+        }
+
+        /// Logs an error whenever the runtime runs no task for `limit`.
+        $vis fn watchdog(self, limit: ::core::time::Duration) -> Self {
+            Self(self.0.watchdog(limit))
+        }
+
         /// Starts no task.
         $vis fn without_tasks(self) -> Self {
             Self(self.0.without_tasks())

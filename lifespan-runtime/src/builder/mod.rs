@@ -9,9 +9,11 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use crate::launch::{Setup, Supervised, Watch};
+use crate::observe::Wishes;
 use crate::plan::{Given, Plan};
 use crate::settings::Settings;
-use crate::{Error, Handle, Lifespan, Running, Servers};
+use crate::timeline::OnTimeline;
+use crate::{Error, Handle, Lifespan, Running, Servers, Timeline};
 
 /// Configures and runs an `A`.
 ///
@@ -50,6 +52,7 @@ pub struct Builder<A> {
     pub(crate) faulty_plan: Option<Plan>,
     settings: Settings,
     stop_on: Option<BoxFuture<'static, ()>>,
+    on_timeline: Option<OnTimeline>,
     state: PhantomData<fn() -> A>,
 }
 
@@ -60,6 +63,7 @@ impl<A: Lifespan> Builder<A> {
             faulty_plan: None,
             settings: Settings::default(),
             stop_on: None,
+            on_timeline: None,
             state: PhantomData,
         }
     }
@@ -91,6 +95,28 @@ impl<A: Lifespan> Builder<A> {
         self
     }
 
+    /// Calls `report` with the [`Timeline`] of the start, however that ends, and then with that of
+    /// the stop. The run waits for it, so it should be quick. `LIFESPAN_TIMELINE=1` prints both to
+    /// stderr without this.
+    pub fn on_timeline(mut self, report: impl FnMut(Timeline) + Send + 'static) -> Self {
+        self.on_timeline = Some(Box::new(report));
+        self
+    }
+
+    /// Logs an error, from a thread of its own, whenever the runtime runs no task for `limit`. It is
+    /// off by default, or if `limit` is zero, and `LIFESPAN_WATCHDOG` overrides both.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// let running = App::builder().watchdog(std::time::Duration::from_secs(1)).start().await?;
+    /// # running.shutdown().await }
+    /// ```
+    pub fn watchdog(mut self, limit: Duration) -> Self {
+        self.settings.watchdog = Some(limit);
+        self
+    }
+
     /// Starts no `#[task]`, of this struct or of those that it mounts.
     pub fn without_tasks(mut self) -> Self {
         self.given.without_tasks = true;
@@ -103,6 +129,7 @@ impl<A: Lifespan> Builder<A> {
     /// are bound after the last step. A signal is a clean stop, even during the start.
     pub async fn serve(self, servers: impl Servers<A>) -> Result<(), Error> {
         let mut setup = self.setup(Watch::Signals);
+        setup.wishes.is_service = true;
         servers.collect(&mut setup.servers);
         Supervised::launch(setup).finished().await
     }
@@ -126,10 +153,11 @@ impl<A: Lifespan> Builder<A> {
     }
 
     pub(crate) fn setup(self, otherwise: Watch) -> Setup {
-        let Self { given, faulty_plan, settings, stop_on, state: _ } = self;
+        let Self { given, faulty_plan, settings, stop_on, on_timeline, state: _ } = self;
+        let wishes = Wishes { table: A::table, on_timeline, is_service: false };
         let watch = stop_on.map_or(otherwise, Watch::Future);
         let plan = faulty_plan.unwrap_or_else(|| Plan::new(A::table()));
-        Setup { plan, given, settings, watch, servers: Vec::new() }
+        Setup { plan, given, settings, wishes, watch, servers: Vec::new() }
     }
 }
 

@@ -16,7 +16,7 @@ use super::host::{Event, Host};
 use super::job::Job;
 use crate::call::{self, Called, drop_caught, on_thread};
 use crate::error::Fault;
-use crate::journal::{log, log_setback, log_step, to_stderr};
+use crate::journal::{log, log_setback, log_step, step_span, to_stderr};
 use crate::plan::{Args, Code, Node, NodeId, Release, Role, Value};
 use crate::run::Run;
 use crate::state::Cell;
@@ -70,7 +70,7 @@ impl Reporter {
     }
 
     fn span(&self, action: Action) -> Span {
-        tracing::info_span!(target: "lifespan", "step", field = self.node().path, %action)
+        step_span(&self.node().path, action)
     }
 
     /// Names a slow step in the log.
@@ -121,7 +121,7 @@ impl Attempt {
         limit: &Limit,
     ) -> Result<Option<Value>, Failed> {
         let Reporter { run, id, .. } = &self.reporter;
-        self.host = Some(Host::spawn(run, *id, code, self.reporter.span(Action::Acquire)));
+        self.host = Some(Host::spawn(run, *id, code));
         self.acquiring = true;
         let given =
             limit.bound(self.next_event()).await.map_err(|fault| (Action::Acquire, fault))??;

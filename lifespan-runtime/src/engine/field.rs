@@ -15,6 +15,7 @@ use crate::plan::{Code, Node, NodeId, Options, Role, Value, unbox};
 use crate::run::Run;
 use crate::settings::{RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::state::Deps;
+use crate::timeline::Lap;
 use crate::{Action, Retry, Status, Task};
 
 /// The bound on a check for readiness, where an answer that comes late is no use.
@@ -64,6 +65,7 @@ pub(super) async fn live(engine: &Engine, id: NodeId) {
         () = engine.turns.to_release(id, &run.plan[id]) => {}
         () = up => {}
     }
+    let _timing = run.observers.stopwatch.time(Lap::Release, id);
     Box::pin(field.unwind()).await;
 }
 
@@ -72,6 +74,7 @@ impl Field<'_> {
         let (turns, id) = (&self.engine.turns, self.id);
         let mut upkeep = Upkeep::Nothing;
         let start = async {
+            let _timing = self.run.observers.stopwatch.time(Lap::Start, id);
             match self.start().await {
                 Ok(next) => upkeep = next,
                 Err((action, fault)) => {

@@ -11,12 +11,13 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
 use super::budget::{GRACE, Limit};
 use crate::call::{Called, caught, drop_caught, on_thread};
 use crate::cx::Attachment;
 use crate::error::Fault;
+use crate::journal::step_span;
 use crate::plan::{Args, Code, NodeId, Value};
 use crate::run::Run;
 use crate::{Action, Cx};
@@ -40,7 +41,7 @@ struct Orders {
 }
 
 impl Host {
-    pub(super) fn spawn(run: &Arc<Run>, id: NodeId, code: Code, span: Span) -> Self {
+    pub(super) fn spawn(run: &Arc<Run>, id: NodeId, code: Code) -> Self {
         let (reports, events) = mpsc::unbounded_channel();
         let (abandon, abandoned) = oneshot::channel();
         let (wind_down, winding_down) = oneshot::channel();
@@ -54,7 +55,7 @@ impl Host {
                 let _ = reports.send(Event::Failed(Action::Helper, Fault::panic(panic)));
             }
         };
-        tokio::spawn(task.instrument(span));
+        tokio::spawn(task);
         Self { events, abandon: Some(abandon), wind_down: Some(wind_down) }
     }
 
@@ -95,21 +96,24 @@ async fn host(
     };
     let args = Args { taken, ..Args::default() };
     let deps = run.mentions(id);
+    let field = &run.plan[id].path;
+    let span = step_span(field, Action::Acquire);
     match code {
         Code::Async(code) => {
-            let (cx, attached) = Attached::new(reports);
-            let acquire = caught(code(&deps, args.with_cx(Some(cx)))).boxed();
+            let (cx, attached) = Attached::new(field, reports);
+            let acquire = caught(code(&deps, args.with_cx(Some(cx)))).instrument(span).boxed();
             attached.host(acquire, orders.abandon, orders.wind_down).await;
         }
         Code::Blocking(code) => {
-            let (cx, attached) = Attached::new(reports);
-            let acquire = on_thread(move || code(&deps, args.with_cx(Some(cx)))).boxed();
-            attached.host(acquire, std::future::pending::<()>(), orders.wind_down).await;
+            let (cx, attached) = Attached::new(field, reports);
+            let acquire = on_thread(move || code(&deps, args.with_cx(Some(cx)))).instrument(span);
+            attached.host(acquire.boxed(), std::future::pending::<()>(), orders.wind_down).await;
         }
     }
 }
 
 struct Attached<'f, 'r> {
+    field: &'r str,
     arrivals: mpsc::UnboundedReceiver<Attachment<'f>>,
     /// In order of attachment. A helper's entry waits for it, and then cancels it if it must.
     stack: Vec<Entry<'f>>,
@@ -124,11 +128,12 @@ enum Entry<'f> {
 }
 
 impl<'f, 'r> Attached<'f, 'r> {
-    fn new(reports: &'r mpsc::UnboundedSender<Event>) -> (Cx<'f>, Self) {
+    fn new(field: &'r str, reports: &'r mpsc::UnboundedSender<Event>) -> (Cx<'f>, Self) {
         let (attach, arrivals) = mpsc::unbounded_channel();
         let stop = CancellationToken::new();
         let cx = Cx { attach, stop: stop.clone() };
-        (cx, Self { arrivals, stack: Vec::new(), helpers: FuturesUnordered::new(), stop, reports })
+        let helpers = FuturesUnordered::new();
+        (cx, Self { field, arrivals, stack: Vec::new(), helpers, stop, reports })
     }
 
     async fn host(
@@ -163,7 +168,10 @@ impl<'f, 'r> Attached<'f, 'r> {
         let overtime = GRACE / u32::try_from(self.stack.len()).unwrap_or(u32::MAX);
         while let Some(entry) = self.stack.pop() {
             let (action, work) = match entry {
-                Entry::Deferred(clean_up) => (Action::Defer, caught(clean_up).boxed()),
+                Entry::Deferred(clean_up) => {
+                    let span = step_span(self.field, Action::Defer);
+                    (Action::Defer, caught(clean_up).instrument(span).boxed())
+                }
                 Entry::Helper(ended) => {
                     self.stop.cancel();
                     (Action::Helper, ended.map(|_| Ok(())).boxed())
@@ -205,6 +213,7 @@ impl<'f, 'r> Attached<'f, 'r> {
             Attachment::Helper(helper) => {
                 let (mut running, ended) = oneshot::channel();
                 self.stack.push(Entry::Helper(ended));
+                let helper = helper.instrument(step_span(self.field, Action::Helper));
                 self.helpers.push(Box::pin(async move {
                     tokio::select! {
                         biased;

@@ -29,13 +29,13 @@ use self::scopes::Scopes;
 use self::servers::Group;
 use self::tasks::Tasks;
 use self::turns::Turns;
-use crate::Phase;
 use crate::control::Cause;
 use crate::journal::{log, log_phase};
 use crate::plan::Given;
 use crate::run::Run;
 use crate::server::{Gate, ServerSpec};
 use crate::state::Reservation;
+use crate::{Phase, observe};
 
 pub(crate) struct Launch {
     pub(crate) run: Arc<Run>,
@@ -117,6 +117,7 @@ impl Engine {
         let drains = self.turns.was_ready() && !servers.is_empty();
         let budget = Budget::new(run, drains.then(|| run.settings.drain_delay(cause)));
         log!(info, %cause, "stopping");
+        observe::stopping(run, cause);
         if self.turns.was_ready() {
             self.enter(Phase::Draining, budget.began);
             run.gate.draining.cancel();
@@ -138,5 +139,6 @@ impl Engine {
     fn enter(&self, phase: Phase, since: Instant) {
         self.run.board.enter(phase);
         log_phase(phase, since.elapsed());
+        observe::entered(&self.run, phase);
     }
 }

@@ -19,6 +19,7 @@ use crate::plan::{Args, Code, NodeId, Options, Role};
 use crate::run::{Owner, Run};
 use crate::settings::LONGEST;
 use crate::state::{Origin, Stored};
+use crate::timeline::Lap;
 use crate::tracker::{Label, Tracker};
 use crate::{Action, Retry, Status, Stop, Task};
 
@@ -85,6 +86,7 @@ impl Tasks {
         for task in self.0.iter().rev() {
             let began = Instant::now();
             let running = task.workers.labels().first().and_then(|label| label.node);
+            let _timing = running.map(|id| run.observers.stopwatch.time(Lap::StopTask, id));
             task.owner.stop.cancel();
             if budget.for_one_task(task.idle()).await
                 && let Some(id) = running

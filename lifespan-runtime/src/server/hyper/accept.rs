@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::socket::Socket;
 use super::{Connect, Peer, Site, connection};
 use crate::BoxError;
-use crate::journal::log;
+use crate::journal::alert;
 use crate::server::address::Listener;
 use crate::tracker::Label;
 
@@ -49,7 +49,8 @@ pub(super) async fn accept(
             Err(error) if is_the_peers_doing(&error) => {}
             Err(error) => {
                 if logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
-                    log!(error, %error, "cannot accept connections; trying again");
+                    let message = "cannot accept connections; trying again";
+                    alert!(error, { %error }, message, format_args!("{message}: {error}"));
                     logged = Some(Instant::now());
                 }
                 closing.run_until_cancelled(sleep(PAUSE)).await;
