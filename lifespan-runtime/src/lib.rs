@@ -41,6 +41,8 @@
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
+#[cfg(feature = "actix")]
+pub mod actix;
 #[cfg(feature = "axum")]
 pub mod axum;
 mod builder;
@@ -88,8 +90,8 @@ pub use crate::server::Address;
 #[cfg(feature = "_hyper")]
 pub use crate::server::ProbeServer;
 pub use crate::server::Servers;
-#[cfg(feature = "_hyper")]
-pub use crate::server::hyper::Peer;
+#[cfg(feature = "_http")]
+pub use crate::server::connection::Peer;
 pub use crate::state::{Handle, Key, Lifespan, Link, RouterState, Unavailable};
 pub use crate::stop::Stop;
 pub use crate::task::Task;

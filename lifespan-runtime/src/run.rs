@@ -39,6 +39,8 @@ pub(crate) struct Run {
     pub(crate) holds: Tracker,
     /// Every lease that is not a hold.
     pub(crate) leases: Tracker,
+    /// The teardown is over, or the runtime has gone.
+    pub(crate) ended: CancellationToken,
 }
 
 /// The requests, or one task: the part of the stop that a handle's work belongs to.
@@ -66,6 +68,7 @@ impl Run {
             per_request: Tracker::default(),
             holds: Tracker::default(),
             leases: Tracker::default(),
+            ended: CancellationToken::new(),
             plan,
         })
     }

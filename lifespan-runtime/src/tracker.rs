@@ -76,6 +76,12 @@ impl Tracker {
         self.launch(label, |ticket| runtime.spawn(Tracked { future, ticket }))
     }
 
+    /// The same in the current `LocalSet`.
+    #[cfg(feature = "actix")]
+    pub(crate) fn spawn_local(&self, label: Label, future: impl Future<Output = ()> + 'static) {
+        self.launch(label, |ticket| tokio::task::spawn_local(Tracked { future, ticket }));
+    }
+
     /// Tracks the task that `spawn` starts, which must own the ticket.
     pub(crate) fn launch<T>(
         &self,

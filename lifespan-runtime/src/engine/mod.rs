@@ -65,6 +65,7 @@ pub(crate) fn spawn(launch: Launch) {
         let lives = engine.run.plan.iter().map(|(id, _)| field::live(&engine, id));
         let fields = lives.collect::<FuturesUnordered<_>>().count();
         let phases = async {
+            let _ended = engine.run.ended.clone().drop_guard();
             let watching = async {
                 (&mut watcher).await;
                 std::future::pending().await

@@ -12,9 +12,9 @@ impl Plan {
 
     /// Returns the node that holds the struct.
     fn add_scope(&mut self, table: Table, mount: Option<NodeId>) -> NodeId {
-        let Table { name, concurrent, steps, cell, assemble } = table;
+        let Table { type_id, name, concurrent, steps, cell, assemble } = table;
         let scope = self.scopes.len();
-        self.scopes.push(Scope { name, concurrent, mount, values: Vec::new() });
+        self.scopes.push(Scope { type_id, name, concurrent, mount, values: Vec::new() });
 
         let mut exposed = Vec::with_capacity(steps.len());
         // The last field that stays in line, and the fields since.

@@ -40,6 +40,8 @@ pub struct Plan {
 
 /// One struct.
 pub(crate) struct Scope {
+    #[cfg_attr(not(feature = "actix"), expect(dead_code))]
+    pub(crate) type_id: std::any::TypeId,
     pub(crate) name: &'static str,
     pub(crate) concurrent: bool,
     /// The node that opens it, unless it is the root.
@@ -94,6 +96,11 @@ impl Plan {
     /// The nodes that stand for a field which the user wrote.
     pub(crate) fn fields(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         self.iter().filter(|(_, node)| !matches!(node.role, Role::State { .. }))
+    }
+
+    #[cfg(feature = "_http")]
+    pub(crate) fn has_per_request_fields(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.role, Role::PerRequest))
     }
 
     /// The node that the user would name for this one: a child's struct is its mount.

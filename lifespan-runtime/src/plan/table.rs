@@ -8,6 +8,7 @@ use crate::state::{Cell, Deps, empty_cell};
 
 /// The steps of one `#[lifespan]` struct, in declaration order.
 pub struct Table {
+    pub type_id: std::any::TypeId,
     pub name: &'static str,
     pub concurrent: bool,
     pub steps: Vec<Step>,

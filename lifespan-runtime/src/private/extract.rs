@@ -3,8 +3,12 @@
 //! Each framework has a macro that takes the same input, and is `ignore` without its feature:
 //! `impl [PARAMETER,..] for [TYPE] where [PREDICATE,..] { MEMBER: TYPE,.. }`.
 
+#[cfg(feature = "actix")]
+pub use crate::__extract_actix as actix;
 #[cfg(feature = "axum")]
 pub use crate::__extract_axum as axum;
+#[cfg(not(feature = "actix"))]
+pub use crate::__ignore as actix;
 #[cfg(not(feature = "axum"))]
 pub use crate::__ignore as axum;
 
@@ -12,6 +16,7 @@ pub use crate::__ignore as axum;
 #[macro_export]
 macro_rules! __extract {
     ($($input:tt)*) => {
+        $crate::__private::extract::actix! { $($input)* }
         $crate::__private::extract::axum! { $($input)* }
     };
 }

@@ -51,6 +51,7 @@ pub fn table<A: Lifespan>(
     assemble: fn(&Deps) -> Value,
 ) -> Table {
     Table {
+        type_id: std::any::TypeId::of::<A>(),
         name,
         concurrent,
         steps: Vec::with_capacity(A::FIELDS),

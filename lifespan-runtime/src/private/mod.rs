@@ -3,6 +3,8 @@
 pub mod erase;
 pub mod expect;
 pub mod extract;
+#[cfg(feature = "actix")]
+pub mod extract_actix;
 #[cfg(feature = "axum")]
 pub mod extract_axum;
 mod glue;

@@ -3,6 +3,8 @@
 
 #[cfg(feature = "_http")]
 mod address;
+#[cfg(feature = "_http")]
+pub(crate) mod connection;
 #[cfg(feature = "_hyper")]
 pub(crate) mod hyper;
 #[cfg(feature = "_hyper")]
@@ -19,7 +21,6 @@ use tokio_util::sync::CancellationToken;
 pub use self::address::Address;
 #[cfg(feature = "_hyper")]
 pub use self::probe_server::ProbeServer;
-use crate::plan::Role;
 use crate::run::Run;
 use crate::tracker::Tracker;
 use crate::{BoxError, Lifespan, Link};
@@ -110,10 +111,6 @@ pub(crate) struct ServerContext {
 impl ServerContext {
     pub(crate) fn link<A: Lifespan>(&self) -> Link<A> {
         Link::new(self.run.slot, 0)
-    }
-
-    pub(crate) fn has_per_request_fields(&self) -> bool {
-        self.run.plan.nodes.iter().any(|node| matches!(node.role, Role::PerRequest))
     }
 }
 

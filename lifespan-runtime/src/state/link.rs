@@ -134,6 +134,8 @@ pub struct Unavailable(pub(crate) Reason);
 pub(crate) enum Reason {
     Stopped,
     Absent,
+    /// An actix-web app has none for the extractor's struct.
+    NoLink,
     /// This and the rest are about a per-request field.
     NoLayer,
     AcquireFailed,
@@ -161,6 +163,7 @@ impl fmt::Display for Unavailable {
         f.write_str(match self.0 {
             Reason::Stopped => "the service has stopped",
             Reason::Absent => "an optional resource is unavailable",
+            Reason::NoLink => "the app has no link to this state",
             Reason::NoLayer => {
                 "a per-request resource needs a lifespan server, or its per-request layer"
             }

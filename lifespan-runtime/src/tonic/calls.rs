@@ -15,7 +15,8 @@ use super::{deadline, health};
 use crate::BoxError;
 use crate::journal::log;
 use crate::server::ServerContext;
-use crate::server::hyper::{Connect, IntoConnect, Peer, Protocol, Request, Respond, Response};
+use crate::server::connection::Peer;
+use crate::server::hyper::{Connect, IntoConnect, Protocol, Request, Respond, Response};
 
 /// A service that a gRPC server can run.
 #[diagnostic::on_unimplemented(
@@ -71,7 +72,7 @@ impl Protocol for Grpc {
     fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond {
         let health = self.health.clone().map(|names| health::service(context.run.clone(), names));
         let tcp = TcpConnectInfo { local_addr: peer.local_addr(), remote_addr: peer.remote_addr() };
-        let (longest, per_request) = (self.timeout, context.has_per_request_fields());
+        let (longest, per_request) = (self.timeout, context.run.plan.has_per_request_fields());
 
         Box::new(move |mut request| {
             let asked = deadline::asked_for(request.headers());

@@ -2,27 +2,22 @@
 //!
 //! `axum::serve` and tonic's server detach theirs: a timeout around either leaves handlers running.
 
-mod accept;
-mod activity;
 mod connection;
-mod peer;
 mod per_request;
 mod respond;
 mod service;
-mod socket;
-#[cfg(feature = "tls")]
-mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-pub use self::peer::Peer;
 pub use self::per_request::{PerRequestLayer, PerRequestService};
 pub use self::service::IntoConnect;
 pub(crate) use self::service::{Connect, Protocol, Respond};
+use super::connection::{Peer, accept};
 use super::{Address, Bound, ServerContext, ServerSpec};
+use crate::tracker::Label;
 use crate::{BoxError, Handle, Lifespan};
 
 pub(crate) type Request = http::Request<axum::body::Body>;
@@ -85,6 +80,11 @@ impl HttpServer {
         })
     }
 
+    #[cfg(feature = "tls")]
+    pub(crate) fn secure(&mut self, config: Arc<tokio_rustls::rustls::ServerConfig>) {
+        self.tls = Some(super::connection::tls::acceptor(config));
+    }
+
     pub(crate) fn into_spec(self) -> ServerSpec {
         ServerSpec { only_probes: false, bind: Box::new(|context| Box::pin(self.bind(context))) }
     }
@@ -95,7 +95,8 @@ impl HttpServer {
         if let Some((listening, address)) = self.on_listen.zip(listener.local_addr()) {
             listening(address);
         }
-        let per_request = context.has_per_request_fields();
+        let per_request = context.run.plan.has_per_request_fields();
+        let gate = context.gate.clone();
         let site = Arc::new(Site {
             context,
             probes: self.probes,
@@ -104,9 +105,11 @@ impl HttpServer {
             #[cfg(feature = "tls")]
             tls: self.tls,
         });
-        Ok(Bound {
-            address: listener.to_string(),
-            serve: Box::pin(accept::accept(listener, connect, site)),
-        })
+        let serve = move |(socket, peer)| {
+            let connection = connection::serve(socket, peer, (connect.0)(), site.clone());
+            let ServerContext { run, gate } = &site.context;
+            gate.connections.spawn(&run.runtime, Label::default(), connection);
+        };
+        Ok(Bound { address: listener.to_string(), serve: Box::pin(accept(listener, gate, serve)) })
     }
 }

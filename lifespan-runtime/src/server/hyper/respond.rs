@@ -14,12 +14,13 @@ use http::{HeaderValue, Method, StatusCode, Uri, Version};
 use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 
-use super::activity::{Activity, Busy};
 use super::service::Respond;
 use super::{Request, Response, Site, per_request};
 use crate::error::Fault;
-use crate::journal::log;
+use crate::server::connection::{self, Activity, RequestLine};
 use crate::server::probes::Probe;
+
+type InFlight = connection::InFlight<(Method, Uri)>;
 
 pub(super) struct Responder {
     pub(super) respond: Respond,
@@ -54,10 +55,8 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
     type Future = Responding;
 
     fn call(&self, request: http::Request<Incoming>) -> Responding {
-        self.activity.count_request();
-        self.activity.http2.set(request.version() == Version::HTTP_2);
-        let (method, uri) = (request.method().clone(), request.uri().clone());
-        let in_flight = InFlight { busy: self.activity.busy(), method, uri, answered: false };
+        let line = (request.method().clone(), request.uri().clone());
+        let in_flight = InFlight::new(&self.activity, request.version() == Version::HTTP_2, line);
         let failure = self.site.protocol.as_ref().map(|protocol| protocol.internal_error());
         Responding {
             handler: self.route(request.map(Body::new)),
@@ -67,20 +66,9 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
     }
 }
 
-/// A request, from its head to the end of its response's body.
-struct InFlight {
-    busy: Busy,
-    method: Method,
-    uri: Uri,
-    answered: bool,
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        if !self.answered && self.busy.0.draining.get() {
-            // Without the query, which may hold secrets.
-            log!(warn, method = %self.method, path = self.uri.path(), "request dropped during the stop");
-        }
+impl RequestLine for (Method, Uri) {
+    fn method_and_path(&self) -> (&str, &str) {
+        (self.0.as_str(), self.1.path())
     }
 }
 
@@ -100,14 +88,14 @@ impl Future for Responding {
         };
         let mut in_flight = self.in_flight.take().expect("polled after completion");
         let mut response = handled.unwrap_or_else(|fault| {
-            log!(error, path = in_flight.uri.path(), error = fault.to_string(), "handler failed");
+            in_flight.log_failure(&fault);
             self.failure
                 .map_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response(), |own| own())
         });
 
-        let activity = &in_flight.busy.0;
+        let activity = in_flight.activity();
         if !activity.http2.get() {
-            let tunnel = in_flight.method == Method::CONNECT && response.status().is_success();
+            let tunnel = in_flight.line.0 == Method::CONNECT && response.status().is_success();
             if tunnel || response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 activity.upgraded.set(true);
             } else if activity.draining.get() {
@@ -116,7 +104,7 @@ impl Future for Responding {
         }
         // hyper drops these bodies without reading them to their end.
         in_flight.answered =
-            in_flight.method == Method::HEAD || http_body::Body::is_end_stream(response.body());
+            in_flight.line.0 == Method::HEAD || http_body::Body::is_end_stream(response.body());
         Poll::Ready(Ok(response.map(|body| TrackedBody { body, in_flight })))
     }
 }

@@ -1,8 +1,10 @@
 //! Erases the type of a user's service, so that the connection loop is compiled once.
 
 use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use axum::body::{Body, Bytes};
+use axum::extract::connect_info::Connected;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tower::{Service, ServiceExt};
@@ -78,4 +80,17 @@ where
     Box::new(move |request| {
         service.clone().oneshot(request).map(|Ok(response)| response.map(Body::new)).boxed()
     })
+}
+
+impl Connected<Self> for Peer {
+    fn connect_info(peer: Self) -> Self {
+        peer
+    }
+}
+
+/// `0.0.0.0:0` on a Unix socket.
+impl Connected<Peer> for SocketAddr {
+    fn connect_info(peer: Peer) -> Self {
+        peer.remote_addr().unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into())
+    }
 }

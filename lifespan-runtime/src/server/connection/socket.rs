@@ -12,13 +12,27 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 
-pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
+/// Registers a socket with the runtime in which it is called.
+#[cfg(feature = "actix")]
+pub(crate) type Migrating = Box<dyn FnOnce() -> io::Result<Box<dyn Socket>> + Send>;
+
+pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
     fn raw(&self) -> SockRef<'_>;
+
+    /// Takes it from this runtime, for another.
+    #[cfg(feature = "actix")]
+    fn migrate(self: Box<Self>) -> io::Result<Migrating>;
 }
 
 impl Socket for tokio::net::TcpStream {
     fn raw(&self) -> SockRef<'_> {
         self.into()
+    }
+
+    #[cfg(feature = "actix")]
+    fn migrate(self: Box<Self>) -> io::Result<Migrating> {
+        let socket = self.into_std()?;
+        Ok(Box::new(|| Ok(Box::new(Self::from_std(socket)?))))
     }
 }
 
@@ -27,11 +41,17 @@ impl Socket for tokio::net::UnixStream {
     fn raw(&self) -> SockRef<'_> {
         self.into()
     }
+
+    #[cfg(feature = "actix")]
+    fn migrate(self: Box<Self>) -> io::Result<Migrating> {
+        let socket = self.into_std()?;
+        Ok(Box::new(|| Ok(Box::new(Self::from_std(socket)?))))
+    }
 }
 
-pub(super) struct Watched {
-    pub(super) socket: Box<dyn Socket>,
-    pub(super) activity: Arc<Activity>,
+pub(crate) struct Watched {
+    pub(crate) socket: Box<dyn Socket>,
+    pub(crate) activity: Arc<Activity>,
 }
 
 impl Watched {

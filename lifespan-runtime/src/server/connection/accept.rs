@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
@@ -10,12 +9,12 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep};
 
+use super::Peer;
 use super::socket::Socket;
-use super::{Connect, Peer, Site, connection};
 use crate::BoxError;
 use crate::journal::alert;
+use crate::server::Gate;
 use crate::server::address::Listener;
-use crate::tracker::Label;
 
 /// After an error such as EMFILE, which would otherwise come back at once.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -26,21 +25,12 @@ const LONGEST_BACKLOG: usize = 65_536;
 
 type Accepted = (Box<dyn Socket>, Peer);
 
-pub(super) async fn accept(
+pub(crate) async fn accept(
     listener: Listener,
-    connect: Connect,
-    site: Arc<Site>,
+    gate: Gate,
+    mut serve: impl FnMut(Accepted),
 ) -> Result<(), BoxError> {
-    let closing = site.context.gate.closing.child_token();
-    let serve = move |(socket, peer): Accepted| {
-        let connection = connection::serve(socket, peer, (connect.0)(), site.clone());
-        site.context.gate.connections.spawn(
-            &site.context.run.runtime,
-            Label::default(),
-            connection,
-        );
-    };
-
+    let closing = gate.closing.child_token();
     let listener = Registered::new(listener)?;
     let mut logged: Option<Instant> = None;
     while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {

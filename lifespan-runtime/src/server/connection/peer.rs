@@ -1,10 +1,9 @@
 //! What is known about the other end of a connection.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 #[cfg(feature = "tls")]
 use std::sync::Arc;
 
-use axum::extract::connect_info::Connected;
 #[cfg(unix)]
 use tokio::net::unix::UCred;
 #[cfg(feature = "tls")]
@@ -14,7 +13,8 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 /// under TLS.
 ///
 /// In axum it is a `ConnectInfo`, and what a `ConnectInfo` of your own is made from: implement
-/// `Connected<Peer>`. In tonic it is among the extensions of every request.
+/// `Connected<Peer>`. In tonic it is among the extensions of every request, and in actix-web
+/// it is `request.conn_data::<Peer>()`.
 ///
 /// ```
 /// # #[cfg(feature = "axum")] {
@@ -38,16 +38,16 @@ pub struct Peer {
     #[cfg(unix)]
     credentials: Option<UCred>,
     #[cfg(feature = "tls")]
-    pub(super) certificates: Option<Arc<[CertificateDer<'static>]>>,
+    pub(crate) certificates: Option<Arc<[CertificateDer<'static>]>>,
 }
 
 impl Peer {
-    pub(super) fn tcp(stream: &tokio::net::TcpStream, remote: SocketAddr) -> Self {
+    pub(crate) fn tcp(stream: &tokio::net::TcpStream, remote: SocketAddr) -> Self {
         Self { remote: Some(remote), local: stream.local_addr().ok(), ..Self::default() }
     }
 
     #[cfg(unix)]
-    pub(super) fn unix(stream: &tokio::net::UnixStream) -> Self {
+    pub(crate) fn unix(stream: &tokio::net::UnixStream) -> Self {
         Self { credentials: stream.peer_cred().ok(), ..Self::default() }
     }
 
@@ -72,18 +72,5 @@ impl Peer {
     #[cfg(feature = "tls")]
     pub fn certificates(&self) -> &[CertificateDer<'static>] {
         self.certificates.as_deref().unwrap_or_default()
-    }
-}
-
-impl Connected<Self> for Peer {
-    fn connect_info(peer: Self) -> Self {
-        peer
-    }
-}
-
-/// `0.0.0.0:0` on a Unix socket.
-impl Connected<Peer> for SocketAddr {
-    fn connect_info(peer: Peer) -> Self {
-        peer.remote.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into())
     }
 }

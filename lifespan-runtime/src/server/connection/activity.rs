@@ -1,4 +1,4 @@
-//! What is going on in one connection. hyper does not tell, so its socket and its service take notes.
+//! What is going on in one connection. No HTTP library tells, so the socket and the service take notes.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -10,80 +10,80 @@ use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 
 #[derive(Default)]
-pub(super) struct Activity {
+pub(crate) struct Activity {
     /// Complete request heads.
     requests: AtomicU32,
     /// Requests whose response is not yet handed over, and HTTP/2's stream tasks.
     busy: AtomicU32,
     reads: AtomicU32,
     reads_when_last_busy: AtomicU32,
-    pub(super) http2: Flag,
-    pub(super) write_blocked: Flag,
+    pub(crate) http2: Flag,
+    pub(crate) write_blocked: Flag,
 
-    pub(super) draining: Flag,
+    pub(crate) draining: Flag,
     /// Makes the socket ask the kernel for unread bytes, which tokio may not have heard of yet.
-    pub(super) closing: Flag,
+    pub(crate) closing: Flag,
 
     /// The socket has gone to a task of the user's, where only failing it can end it.
-    pub(super) upgraded: Flag,
-    pub(super) cut: Flag,
-    pub(super) reader: AtomicWaker,
-    pub(super) writer: AtomicWaker,
-    pub(super) socket_dropped: Notify,
+    pub(crate) upgraded: Flag,
+    pub(crate) cut: Flag,
+    pub(crate) reader: AtomicWaker,
+    pub(crate) writer: AtomicWaker,
+    pub(crate) socket_dropped: Notify,
 }
 
 #[derive(Default)]
-pub(super) struct Flag(AtomicBool);
+pub(crate) struct Flag(AtomicBool);
 
 impl Flag {
-    pub(super) fn get(&self) -> bool {
+    pub(crate) fn get(&self) -> bool {
         self.0.load(Relaxed)
     }
 
-    pub(super) fn set(&self, value: bool) {
+    pub(crate) fn set(&self, value: bool) {
         self.0.store(value, Relaxed);
     }
 }
 
 /// Counts as work in progress for as long as it lives.
-pub(super) struct Busy(pub(super) Arc<Activity>);
+pub(crate) struct Busy(pub(crate) Arc<Activity>);
 
 impl Activity {
-    pub(super) fn requests(&self) -> u32 {
+    pub(crate) fn requests(&self) -> u32 {
         self.requests.load(Relaxed)
     }
 
-    pub(super) fn reads(&self) -> u32 {
+    pub(crate) fn reads(&self) -> u32 {
         self.reads.load(Relaxed)
     }
 
     // These two counters have one writer, which spares an atomic add.
-    pub(super) fn count_request(&self) {
+    pub(crate) fn count_request(&self) {
         self.requests.store(self.requests().checked_add(1).unwrap_or(1), Relaxed);
     }
 
-    pub(super) fn count_read(&self) {
+    pub(crate) fn count_read(&self) {
         self.reads.store(self.reads().wrapping_add(1), Relaxed);
     }
 
-    pub(super) fn busy(self: &Arc<Self>) -> Busy {
+    pub(crate) fn busy(self: &Arc<Self>) -> Busy {
         self.busy.fetch_add(1, Relaxed);
         Busy(self.clone())
     }
 
-    pub(super) fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.busy.load(Relaxed) > 0
     }
 
     /// The client has connected, or begun another HTTP/1 request, without finishing its head.
-    pub(super) fn expects_head(&self) -> bool {
+    pub(crate) fn expects_head(&self) -> bool {
         let heard = self.reads() != self.reads_when_last_busy.load(Relaxed);
         self.requests() == 0 || (heard && !self.is_busy() && !self.http2.get())
     }
 
     /// This registers no waker. It is for what changes while the connection is polled, and must be
     /// polled right after it.
-    pub(super) async fn until(&self, condition: impl Fn(&Self) -> bool) {
+    pub(crate) async fn until(&self, condition: impl Fn(&Self) -> bool) {
         poll_fn(|_| if condition(self) { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 }

@@ -1,0 +1,116 @@
+//! One connection on actix-http, which ends by the same rules as one on hyper.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use actix_http::error::DispatchError;
+use actix_http::{HttpService, KeepAlive, Protocol};
+use actix_service::boxed::{self, BoxService};
+use actix_service::{ServiceFactory, fn_service};
+use tokio_util::sync::CancellationToken;
+
+use super::protocol::Sniffed;
+use super::respond::{Client, Site};
+#[cfg(feature = "tls")]
+use crate::server::connection::tls;
+use crate::server::connection::{Activity, Graceful, Socket, Watched, drive};
+use crate::{BoxError, Peer};
+
+/// For a client to stop sending a body that nobody reads, so that it gets the response and not a
+/// reset. `HttpServer` allows the same.
+const LINGER: Duration = Duration::from_secs(1);
+
+type Io = (Sniffed, Protocol, Option<SocketAddr>);
+
+/// A worker's HTTP service.
+pub(super) struct Http {
+    service: BoxService<Io, (), DispatchError>,
+    site: Rc<Site>,
+    /// actix-http has one shutdown signal for all connections, and looks at it whenever one is
+    /// polled. So each sets it for itself just before.
+    shutting_down: Rc<Cell<bool>>,
+}
+
+impl Http {
+    pub(super) async fn new(site: Site) -> Result<Self, BoxError> {
+        let (site, shutting_down) = (Rc::new(site), Rc::new(Cell::new(false)));
+        let (responder, signal) = (site.clone(), shutting_down.clone());
+        let factory = HttpService::build()
+            // `drive` has the timeouts. Closing idle connections would race with load balancers.
+            .keep_alive(KeepAlive::Os)
+            .client_request_timeout(Duration::ZERO)
+            .client_disconnect_timeout(LINGER)
+            // Otherwise a handler runs on, and commits, after its client has gone.
+            .h1_allow_half_closed(false)
+            .graceful_shutdown_signal(move || {
+                let signal = signal.clone();
+                poll_fn(move |_| if signal.get() { Poll::Ready(()) } else { Poll::Pending })
+            })
+            .on_connect_ext(|io: &Sniffed, data| {
+                data.insert(io.data.0.clone());
+                data.insert(io.data.1.clone());
+            })
+            .finish(fn_service(move |request| responder.clone().respond(request)));
+        let service = factory.new_service(()).await.map_err(|()| "actix-http did not start")?;
+        Ok(Self { service: boxed::service(service), site, shutting_down })
+    }
+
+    /// Like `HttpServer`, ask the app before each connection.
+    pub(super) async fn ready(&self) -> Result<(), BoxError> {
+        let ready = poll_fn(|cx| self.site.app.poll_ready(cx)).await;
+        ready.map_err(|error| format!("the actix app cannot take requests: {error}").into())
+    }
+
+    pub(super) async fn serve(self: Rc<Self>, socket: Box<dyn Socket>, peer: Peer) {
+        let gate = &self.site.context.gate;
+        let (activity, gone) = (Arc::new(Activity::default()), CancellationToken::new());
+        let client = Client { activity: activity.clone(), gone: gone.clone() };
+        let _gone = gone.drop_guard();
+        let socket = Watched { socket, activity: activity.clone() };
+        #[cfg(feature = "tls")]
+        let Some((socket, peer)) =
+            tls::open(socket, peer, self.site.options.tls.as_ref(), gate).await
+        else {
+            return;
+        };
+        let serving = async {
+            let address = peer.remote_addr();
+            let (socket, protocol) = Sniffed::new(socket, (peer, client)).await?;
+            self.service.call((socket, protocol, address)).await
+        };
+        let connection = Connection { serving, closing: false, signal: &self.shutting_down };
+        drive(pin!(connection), &activity, gate).await;
+    }
+}
+
+pin_project_lite::pin_project! {
+    struct Connection<'a, F> {
+        #[pin]
+        serving: F,
+        closing: bool,
+        signal: &'a Cell<bool>,
+    }
+}
+
+impl<F: Future> Future for Connection<'_, F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.signal.set(self.closing);
+        self.project().serving.poll(cx)
+    }
+}
+
+impl<F: Future<Output = Result<(), DispatchError>>> Graceful for Connection<'_, F> {
+    type Error = DispatchError;
+
+    fn graceful_shutdown(self: Pin<&mut Self>) {
+        *self.project().closing = true;
+    }
+}

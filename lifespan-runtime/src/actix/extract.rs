@@ -1,0 +1,120 @@
+//! Handles as actix-web extractors.
+//!
+//! Each is implemented for every lifetime. A handler that writes `Db<'_>` is generic over that
+//! lifetime, and so cannot assume that the handle outlives the call.
+
+use std::any::{TypeId, type_name};
+use std::future::{Ready, ready};
+
+use actix_web::dev::Payload;
+use actix_web::http::StatusCode;
+use actix_web::{FromRequest, HttpMessage, HttpRequest, ResponseError};
+use futures_util::future::LocalBoxFuture;
+
+use super::per_request;
+use crate::journal::alert;
+use crate::per_request::RequestScope;
+use crate::plan::ScopeId;
+use crate::state::{Reason, RequestKey, Slot};
+use crate::{Handle, Key, Lifespan, Link, PerRequest, Stop, Unavailable};
+
+/// App data that leads to the lifespan without naming its type, which actix-web's extractors are
+/// not told.
+pub(super) struct Root {
+    slot: Slot,
+    /// The structs that are mounted, at any depth. `None` once the lifespan has stopped.
+    mounts: Option<Vec<(TypeId, ScopeId)>>,
+}
+
+impl Root {
+    pub(super) fn new<A: Lifespan>(link: Link<A>) -> Self {
+        let below = link.scope + 1..link.scope + A::SCOPES;
+        let mounts = link.slot.run().map(|run| {
+            below.map(|scope| (run.plan.scopes[scope].type_id, scope)).collect::<Vec<_>>()
+        });
+        Self { slot: link.slot, mounts }
+    }
+
+    fn of(request: &HttpRequest) -> Result<&Self, Unavailable> {
+        request
+            .app_data()
+            .ok_or_else(|| no_link("the app was not given to `lifespan::actix::attach`"))
+    }
+
+    fn mounted<A: Lifespan>(&self) -> Result<Link<A>, Unavailable> {
+        let mounts = self.mounts.as_ref().ok_or(Unavailable(Reason::Stopped))?;
+        let mut found = mounts.iter().filter(|(mounted, _)| *mounted == TypeId::of::<A>());
+        let name = type_name::<A>();
+        match (found.next(), found.next()) {
+            (Some(&(_, scope)), None) => Ok(Link::new(self.slot, scope)),
+            (None, _) => Err(no_link(&format!("`{name}` is neither served nor mounted"))),
+            _ => Err(no_link(&format!(
+                "`{name}` is mounted more than once; say which with `.app_data(link.mount::<..>())`"
+            ))),
+        }
+    }
+}
+
+#[cold]
+fn no_link(why: &str) -> Unavailable {
+    let message = "an extractor has no link";
+    alert!(error, { error = why }, message, format_args!("{message}: {why}"));
+    Unavailable(Reason::NoLink)
+}
+
+/// The nearest link in the app's data comes first, so that a scope can choose among mounts.
+#[inline]
+fn link<A: Lifespan>(request: &HttpRequest) -> Result<Link<A>, Unavailable> {
+    request.app_data().copied().map_or_else(|| Root::of(request)?.mounted(), Ok)
+}
+
+impl<A: Lifespan> FromRequest for Link<A> {
+    type Error = Unavailable;
+    type Future = Ready<Result<Self, Unavailable>>;
+
+    #[inline]
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(link(request))
+    }
+}
+
+impl<K: Key> FromRequest for Handle<'_, K> {
+    type Error = Unavailable;
+    type Future = Ready<Result<Self, Unavailable>>;
+
+    #[inline]
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(link(request).and_then(Link::handle))
+    }
+}
+
+impl<'a, K: RequestKey> FromRequest for PerRequest<'a, K> {
+    type Error = Unavailable;
+    type Future = LocalBoxFuture<'a, Result<Self, Unavailable>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let request = request.clone();
+        Box::pin(async move {
+            let scope = request.extensions().get::<RequestScope>().cloned();
+            RequestScope::lend(scope.as_ref(), link(&request)?, || per_request::head(&request))
+                .await
+        })
+    }
+}
+
+impl FromRequest for Stop {
+    type Error = Unavailable;
+    type Future = Ready<Result<Self, Unavailable>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let run =
+            Root::of(request).and_then(|root| root.slot.run().ok_or(Unavailable(Reason::Stopped)));
+        ready(run.map(|run| Self::new(&run.requests.stop)))
+    }
+}
+
+impl ResponseError for Unavailable {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE)
+    }
+}

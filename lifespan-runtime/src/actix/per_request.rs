@@ -1,0 +1,79 @@
+//! Gives each request a scope for its per-request fields.
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{Service, ServiceRequest, ServiceResponse};
+use actix_web::error::ErrorInternalServerError;
+use actix_web::http::Version;
+use actix_web::{Error, HttpMessage, HttpRequest, HttpResponse};
+use futures_util::{FutureExt, TryFutureExt};
+
+use crate::Outcome;
+use crate::per_request::{RequestHead, RequestScope, Responding};
+
+type Answered = Result<ServiceResponse, Error>;
+
+pub(super) fn call<S, B>(
+    request: ServiceRequest,
+    service: &S,
+) -> impl Future<Output = Answered> + use<S, B>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+    B: MessageBody + 'static,
+{
+    // Under a second `attach` the request keeps the outer scope, and this one stays empty.
+    let scope = RequestScope::new();
+    request.extensions_mut().get_or_insert_with(|| scope.clone());
+    scope.around(call_boxing_body(request, service).map(Answer)).map(|answer| answer.0)
+}
+
+pub(super) fn call_boxing_body<S, B>(
+    request: ServiceRequest,
+    service: &S,
+) -> impl Future<Output = Answered> + use<S, B>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
+    B: MessageBody + 'static,
+{
+    service.call(request).map_ok(ServiceResponse::map_into_boxed_body)
+}
+
+struct Answer(Answered);
+
+impl Responding for Answer {
+    fn outcome(&self) -> Outcome {
+        let status = match &self.0 {
+            Ok(response) => response.status(),
+            // An error may override `error_response` and leave `status_code` at its default.
+            Err(error) => error.error_response().status(),
+        };
+        Outcome::Status(status.as_u16())
+    }
+
+    fn into_failure(self) -> Self {
+        Self(match self.0 {
+            Ok(response) => {
+                Ok(response.into_response(HttpResponse::InternalServerError().finish()))
+            }
+            Err(_) => Err(ErrorInternalServerError("")),
+        })
+    }
+}
+
+/// actix-web is on version 0.2 of `http`, and `request` has one type for every framework.
+pub(super) fn head(request: &HttpRequest) -> RequestHead {
+    let (mut head, ()) = http::Request::new(()).into_parts();
+    head.method = request.method().as_str().parse().unwrap_or_default();
+    head.uri = request.uri().to_string().parse().unwrap_or_default();
+    head.version = match request.version() {
+        Version::HTTP_10 => http::Version::HTTP_10,
+        Version::HTTP_2 => http::Version::HTTP_2,
+        _ => http::Version::HTTP_11,
+    };
+    for (name, value) in request.headers() {
+        let name = http::HeaderName::from_bytes(name.as_ref());
+        if let (Ok(name), Ok(value)) = (name, http::HeaderValue::from_bytes(value.as_ref())) {
+            let _ = head.headers.try_append(name, value);
+        }
+    }
+    head
+}

@@ -1,0 +1,138 @@
+//! What happens around each request: probes, panics, `Connection: close`, and the end of an HTTP/2
+//! stream whose connection has gone.
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use actix_http::body::{BodySize, BoxBody, MessageBody};
+use actix_http::{ConnectionType, Method, Request, Response, StatusCode, Uri, Version};
+use actix_web::web::Bytes;
+use futures_util::FutureExt;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use super::app::Service;
+use super::server::Options;
+use crate::error::Fault;
+use crate::server::ServerContext;
+use crate::server::connection::{Activity, InFlight, RequestLine};
+use crate::server::probes::Probe;
+use crate::tracker::{Label, Ticket};
+
+/// What the connections of one worker share.
+pub(super) struct Site {
+    pub(super) app: Service,
+    pub(super) context: ServerContext,
+    pub(super) options: Options,
+}
+
+/// What a request knows of its connection.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub(super) activity: Arc<Activity>,
+    pub(super) gone: CancellationToken,
+}
+
+/// actix-http runs each HTTP/2 stream as a detached task. This makes the stop wait for that task,
+/// and the task end with its connection.
+struct Stream {
+    gone: Pin<Box<WaitForCancellationFutureOwned>>,
+    _ticket: Ticket,
+}
+
+impl Site {
+    pub(super) fn respond(
+        self: Rc<Self>,
+        request: Request,
+    ) -> impl Future<Output = Result<Response<TrackedBody>, Infallible>> {
+        let client: &Client = request.conn_data().expect("every connection has one");
+        let http2 = request.version() == Version::HTTP_2;
+        let line = (request.method().clone(), request.uri().clone());
+        let mut in_flight = InFlight::new(&client.activity, http2, line);
+        let mut stream = http2.then(|| Stream {
+            gone: Box::pin(client.gone.clone().cancelled_owned()),
+            _ticket: self.context.gate.connections.ticket(Label::default()),
+        });
+
+        async move {
+            let handler = AssertUnwindSafe(self.route(request)).catch_unwind();
+            let handled = match &mut stream {
+                None => Some(handler.await),
+                Some(stream) => tokio::select! {
+                    biased;
+                    () = &mut stream.gone => None,
+                    handled = handler => Some(handled),
+                },
+            };
+            let answered = handled.is_some();
+            let response = handled.and_then(|handled| {
+                handled.map_err(|panic| in_flight.log_failure(&Fault::panic(panic))).ok()
+            });
+            let mut response = response.unwrap_or_else(Response::internal_server_error);
+
+            let upgrades = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+            if !http2 && !upgrades && in_flight.activity().draining.get() {
+                response.head_mut().set_connection_type(ConnectionType::Close);
+            }
+            // These bodies are not read to their end.
+            let unread = upgrades || in_flight.line.0 == Method::HEAD;
+            in_flight.answered = answered && (unread || response.body().size().is_eof());
+            Ok(response.map_body(|_, body| TrackedBody { body, in_flight, stream }))
+        }
+    }
+
+    /// Takes the `Rc`, so that the app is let go before the stream's ticket is.
+    async fn route(self: Rc<Self>, request: Request) -> Response<BoxBody> {
+        match Probe::at(request.path()).filter(|_| self.options.probes) {
+            Some(probe) => Box::pin(self.answer(probe)).await,
+            None => self.app.call(request).await.unwrap_or_else(Response::from),
+        }
+    }
+
+    async fn answer(&self, probe: Probe) -> Response<BoxBody> {
+        let (status, body) = probe.answer(&self.context.run).await;
+        let status = StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+        let mut response = Response::build(status);
+        for header in Probe::HEADERS {
+            response.insert_header(header);
+        }
+        response.body(body).map_into_boxed_body()
+    }
+}
+
+impl RequestLine for (Method, Uri) {
+    fn method_and_path(&self) -> (&str, &str) {
+        (self.0.as_str(), self.1.path())
+    }
+}
+
+/// The body is first, so that it is dropped before the stop hears of it.
+pub(super) struct TrackedBody {
+    body: BoxBody,
+    in_flight: InFlight<(Method, Uri)>,
+    stream: Option<Stream>,
+}
+
+impl MessageBody for TrackedBody {
+    type Error = <BoxBody as MessageBody>::Error;
+
+    fn size(&self) -> BodySize {
+        self.body.size()
+    }
+
+    fn poll_next(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Bytes, Self::Error>>> {
+        // The socket is closed by now, so no client takes this for the body's proper end.
+        if self.stream.as_mut().is_some_and(|stream| stream.gone.poll_unpin(cx).is_ready()) {
+            return Poll::Ready(None);
+        }
+        let chunk = ready!(Pin::new(&mut self.body).poll_next(cx));
+        self.in_flight.answered |= !matches!(chunk, Some(Ok(_)));
+        Poll::Ready(chunk)
+    }
+}

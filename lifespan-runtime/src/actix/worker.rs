@@ -1,0 +1,114 @@
+//! A thread with its own runtime and its own copy of the app.
+//!
+//! actix-server's workers would end their runtimes with the last request, and nothing waits for
+//! their threads. These drop the app then, but keep the runtime until the releases are over: a
+//! socket that a handler opened for a pool works only as long as that runtime does.
+
+use std::rc::Rc;
+use std::{io, thread};
+
+use actix_web::dev::AppConfig;
+use actix_web::rt::System;
+use tokio::runtime;
+use tokio::sync::{mpsc, oneshot};
+
+use super::app::Build;
+use super::connection::Http;
+use super::respond::Site;
+use super::server::Options;
+use crate::call::caught;
+use crate::journal::log;
+use crate::server::ServerContext;
+use crate::server::connection::{Migrating, Socket};
+use crate::tracker::Label;
+use crate::{Action, BoxError, Peer};
+
+type Queued = (Migrating, Peer);
+
+/// Dropping it lets the worker finish with the connections that it has been given.
+pub(super) struct Worker(mpsc::UnboundedSender<Queued>);
+
+/// What a worker's thread starts with.
+struct Brief {
+    build: Build,
+    config: AppConfig,
+    context: ServerContext,
+    options: Options,
+    queue: mpsc::UnboundedReceiver<Queued>,
+    started: oneshot::Sender<Result<(), BoxError>>,
+}
+
+impl Worker {
+    /// The future resolves once the app is built.
+    pub(super) fn start(
+        build: Build,
+        config: AppConfig,
+        context: ServerContext,
+        options: Options,
+    ) -> impl Future<Output = Result<Self, BoxError>> {
+        let (sender, queue) = mpsc::unbounded_channel();
+        let (started, has_started) = oneshot::channel();
+        let brief = Brief { build, config, context, options, queue, started };
+        let thread = thread::Builder::new().name("lifespan-actix".into()).spawn(|| brief.run());
+        async {
+            thread?;
+            has_started.await.map_err(|_| "an actix worker ended while it was starting")??;
+            Ok(Self(sender))
+        }
+    }
+
+    pub(super) fn give(&self, socket: Box<dyn Socket>, peer: Peer) {
+        match socket.migrate() {
+            // This fails only once the stop has dropped the worker's connections.
+            Ok(socket) => drop(self.0.send((socket, peer))),
+            Err(error) => log_lost(&error),
+        }
+    }
+}
+
+fn log_lost(error: &io::Error) {
+    log!(warn, %error, "cannot hand a connection to a worker");
+}
+
+impl Brief {
+    fn run(self) {
+        let runtime = match runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(self.started.send(Err(error.into()))),
+        };
+        System::with_tokio_rt(|| runtime).block_on(async {
+            let ended = self.context.run.ended.clone();
+            // Tracked, so that the stop waits for what is still queued, and for the app's drop.
+            self.context.gate.connections.clone().spawn_local(Label::default(), self.serve());
+            ended.cancelled().await;
+        });
+    }
+
+    async fn serve(self) {
+        let Self { build, config, context, options, mut queue, started } = self;
+        let built = caught(async {
+            let app =
+                build(config).await.map_err(|()| "a service or its data could not be made")?;
+            Http::new(Site { app, context: context.clone(), options }).await
+        });
+        let http = match built.await {
+            Ok(http) => Rc::new(http),
+            Err(fault) => {
+                let error = format!("cannot build the actix app: {fault}");
+                return drop(started.send(Err(error.into())));
+            }
+        };
+        let _ = started.send(Ok(()));
+
+        let serving = caught(async {
+            while let Some((socket, peer)) = queue.recv().await {
+                http.ready().await?;
+                let Ok(socket) = socket().inspect_err(log_lost) else { continue };
+                let connection = http.clone().serve(socket, peer);
+                context.gate.connections.spawn_local(Label::default(), connection);
+            }
+            Ok(())
+        });
+        serving.await.unwrap_or_else(|fault| context.run.fail(None, Action::Serve, fault));
+    }
+}

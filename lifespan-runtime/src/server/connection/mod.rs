@@ -1,0 +1,25 @@
+//! A connection from its accept to its end, whichever library speaks HTTP on it.
+
+mod accept;
+mod activity;
+mod drive;
+mod in_flight;
+mod peer;
+mod socket;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
+
+pub(crate) use self::accept::accept;
+pub(crate) use self::activity::Activity;
+pub(crate) use self::drive::{Graceful, drive};
+pub(crate) use self::in_flight::{InFlight, RequestLine};
+pub use self::peer::Peer;
+#[cfg(feature = "actix")]
+pub(crate) use self::socket::Migrating;
+pub(crate) use self::socket::{Socket, Watched};
+#[cfg(feature = "tls")]
+pub(crate) use self::tls::Transport;
+
+/// What HTTP is spoken on.
+#[cfg(not(feature = "tls"))]
+pub(crate) type Transport = Watched;
