@@ -101,7 +101,6 @@ async fn a_failed_task_ends_a_test_that_would_wait_for_ever() {
 #[tokio::test]
 async fn a_request_that_is_kept_past_the_stop_reaches_nothing() {
     let events = Events::default();
-    #[expect(clippy::async_yields_async, reason = "the request is to be sent too late")]
     let test = testing::client(Shop::builder(events.clone()), router(), async |client, _| {
         client.post("/buy")
     });
