@@ -1,0 +1,11 @@
+//! The service against real servers. `.ci/production` sets up what these tests need: a PostgreSQL
+//! at `TEST_POSTGRES_URL`, and `redis-server` and `nats-server` on the `PATH`.
+
+mod api;
+mod cache;
+mod configuration;
+mod connections;
+mod delivery;
+mod migration;
+mod support;
+mod telemetry;
