@@ -6,6 +6,7 @@ mod handle;
 mod key;
 mod lease;
 mod link;
+mod shortcuts;
 mod slot;
 mod store;
 

@@ -6,20 +6,35 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use super::shortcuts::{self, Place};
 use super::{Lease, Origin};
 use crate::plan::ScopeId;
 use crate::run::Run;
 use crate::sync::{Mutex, Padded, Sharded};
 
-type AnyLease = Arc<dyn Any + Send + Sync>;
+pub(super) type AnyLease = Arc<dyn Any + Send + Sync>;
 
 static FREE: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
+/// No run has this generation.
+const CLOSED: u64 = 0;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
-    shards: &'static Sharded<Padded<Mutex<Option<Shard>>>>,
+    memory: &'static Memory,
     generation: u64,
+}
+
+/// Aligned because every request reads it, so nothing that is written often may be its neighbour.
+#[repr(align(128))]
+struct Memory {
+    number: usize,
+    /// The generation whose links work.
+    open: AtomicU64,
+    shards: Sharded<Padded<Mutex<Option<Shard>>>>,
 }
 
 struct Shard {
@@ -37,35 +52,34 @@ impl Slot {
         scope: ScopeId,
         field: usize,
     ) -> Option<Arc<Lease<V>>> {
+        // A lease outlives the close while it has a handle, but must give no more of them.
+        if self.memory.open.load(Acquire) != self.generation {
+            return None;
+        }
+        let place = Place { slot: self.memory.number, generation: self.generation, scope, field };
         let make = |origin| Lease::<V>::new(origin).map(|lease| lease as AnyLease);
-        self.lease_any(scope, field, make)?.downcast().ok()
+        shortcuts::follow(place).or_else(|| self.ask_shard(place, make))?.downcast().ok()
     }
 
-    #[inline]
-    fn lease_any(
-        self,
-        scope: ScopeId,
-        field: usize,
-        make: fn(Origin) -> Option<AnyLease>,
-    ) -> Option<AnyLease> {
-        let mut shard = self.shards.mine().0.lock();
-        let shard = shard.as_mut().filter(|shard| shard.generation == self.generation)?;
-        match shard.leases.get(scope).and_then(|leases| leases.get(field)) {
-            Some(Some(lease)) => Some(lease.clone()),
-            _ => shard.first_lease(scope, field, make),
-        }
+    #[cold]
+    fn ask_shard(self, place: Place, make: fn(Origin) -> Option<AnyLease>) -> Option<AnyLease> {
+        let lease = self.with_shard(|shard| shard.lease(place.scope, place.field, make))??;
+        shortcuts::remember(place, &lease);
+        Some(lease)
     }
 
     pub(crate) fn run(self) -> Option<Arc<Run>> {
-        let shard = self.shards.mine().0.lock();
-        let shard = shard.as_ref().filter(|shard| shard.generation == self.generation)?;
-        Some(shard.run.clone())
+        self.with_shard(|shard| shard.run.clone())
+    }
+
+    fn with_shard<R>(self, with: impl FnOnce(&mut Shard) -> R) -> Option<R> {
+        let mut shard = self.memory.shards.mine().0.lock();
+        shard.as_mut().filter(|shard| shard.generation == self.generation).map(with)
     }
 }
 
 impl Shard {
-    #[cold]
-    fn first_lease(
+    fn lease(
         &mut self,
         scope: ScopeId,
         field: usize,
@@ -75,9 +89,11 @@ impl Shard {
             let scopes = self.run.plan.scopes.iter();
             self.leases = scopes.map(|scope| vec![None; scope.values.len()]).collect();
         }
-        let lease = make(Origin::new(&self.run, scope, field, &self.run.requests));
-        self.leases[scope][field].clone_from(&lease);
-        lease
+        let lease = &mut self.leases[scope][field];
+        if lease.is_none() {
+            *lease = make(Origin::new(&self.run, scope, field, &self.run.requests));
+        }
+        lease.clone()
     }
 }
 
@@ -86,20 +102,27 @@ pub(crate) struct Reservation(pub(crate) Slot);
 
 impl Reservation {
     pub(crate) fn new() -> Self {
-        let fresh = || Slot { shards: Box::leak(Box::default()), generation: 0 };
+        static SLOTS: AtomicUsize = AtomicUsize::new(0);
+        let fresh = || {
+            let number = SLOTS.fetch_add(1, Relaxed);
+            let memory = Memory { number, open: CLOSED.into(), shards: Sharded::default() };
+            Slot { memory: Box::leak(Box::new(memory)), generation: CLOSED + 1 }
+        };
         Self(FREE.lock().pop().unwrap_or_else(fresh))
     }
 
     pub(crate) fn open(&self, run: &Arc<Run>) {
         let generation = self.0.generation;
-        for shard in self.0.shards.iter() {
+        for shard in self.0.memory.shards.iter() {
             *shard.0.lock() = Some(Shard { generation, leases: Vec::new(), run: run.clone() });
         }
+        self.0.memory.open.store(generation, Release);
     }
 
     /// Links stop working, and each lease ends with the last handle to it.
     pub(crate) fn close(&self) {
-        for shard in self.0.shards.iter() {
+        self.0.memory.open.store(CLOSED, Release);
+        for shard in self.0.memory.shards.iter() {
             let _dropped_outside_the_lock = shard.0.lock().take();
         }
     }

@@ -1,0 +1,56 @@
+//! Each thread's weak pointers to the leases that it has used, which spare it the shard's lock.
+//!
+//! They keep no value alive, so the stop never has to reach into another thread.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
+
+use super::slot::AnyLease;
+use crate::plan::ScopeId;
+
+/// One field of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) slot: usize,
+    pub(super) generation: u64,
+    pub(super) scope: ScopeId,
+    pub(super) field: usize,
+}
+
+type Shortcut = Option<(u64, Weak<dyn Any + Send + Sync>)>;
+
+thread_local! {
+    /// By slot, scope and field, each with its generation. Slots are reused, so this stays small.
+    static SHORTCUTS: RefCell<Vec<Vec<Vec<Shortcut>>>> = const { RefCell::new(Vec::new()) };
+}
+
+#[inline]
+pub(super) fn follow(place: Place) -> Option<AnyLease> {
+    let follow = |shortcuts: &RefCell<Vec<Vec<Vec<Shortcut>>>>| match shortcuts
+        .borrow()
+        .get(place.slot)?
+        .get(place.scope)?
+        .get(place.field)?
+    {
+        Some((generation, lease)) if *generation == place.generation => lease.upgrade(),
+        _ => None,
+    };
+    // A thread that is ending has no shortcuts.
+    SHORTCUTS.try_with(follow).ok()?
+}
+
+pub(super) fn remember(place: Place, lease: &AnyLease) {
+    let _ = SHORTCUTS.try_with(|shortcuts| {
+        let mut shortcuts = shortcuts.borrow_mut();
+        let fields = grown_to(grown_to(&mut shortcuts, place.slot), place.scope);
+        *grown_to(fields, place.field) = Some((place.generation, Arc::downgrade(lease)));
+    });
+}
+
+fn grown_to<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    if list.len() <= index {
+        list.resize_with(index + 1, T::default);
+    }
+    &mut list[index]
+}
