@@ -59,10 +59,11 @@ pub fn run() -> Result<()> {
     let large = Handle::link(&large.handle());
     let parent = Handle::link(&parent.handle());
     let arc = Arc::<Resource>::default();
+    let pair: [Arc<Resource>; 2] = Default::default();
     let arcs: [Arc<Resource>; 8] = Default::default();
 
     for (threads, on) in [(1, "one core"), (cores(), "all cores")] {
-        let [field, of_200, whole, mounted, derived, state, eight, extension] = compare(
+        let [field, of_200, whole, mounted, derived, state, two, eight, extension] = compare(
             ROUNDS,
             [
                 &|| routed(threads, &small, |value: small::Value<'_>| *value),
@@ -71,6 +72,11 @@ pub fn run() -> Result<()> {
                 &|| routed(threads, &parent, |value: small::Value<'_>| *value),
                 &|| routed(threads, &parent, |both: Both<'_>| *both.own + *both.mounted),
                 &|| routed(threads, &arc, |State(arc): State<Arc<Resource>>| arc.0),
+                &|| {
+                    routed(threads, &pair, |State(pair): State<[Arc<Resource>; 2]>| {
+                        pair[0].0 + pair[1].0
+                    })
+                },
                 &|| routed(threads, &arcs, |State(arcs): State<[Arc<Resource>; 8]>| arcs[7].0),
                 &|| Ok(through_extension(threads, &arc)),
             ],
@@ -87,7 +93,13 @@ pub fn run() -> Result<()> {
         show("a field of 200", of_200, "`State<Arc<_>>`", state, Target::Better(1.0));
         show("the whole state of 200", whole, "`State<Arc<_>>`", state, Target::Better(1.0));
         show("a mounted field", mounted, "`State<Arc<_>>`", state, Target::Better(1.0));
-        show("a derived extractor of two", derived, "`State<Arc<_>>`", state, Target::Better(1.0));
+        show(
+            "a derived extractor of two",
+            derived,
+            "`State` of 2 `Arc`s",
+            two,
+            Target::Better(1.0),
+        );
     }
     Ok(())
 }

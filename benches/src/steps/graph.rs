@@ -10,8 +10,7 @@ use lifespan::__private::{self as generated, Code, Deps, Kind, Release, Step, Ta
 use lifespan::Lifespan;
 use tokio::time::sleep;
 
-#[derive(Clone)]
-pub struct Graph(Vec<Resource>);
+pub struct Graph<const SIZE: usize>(Vec<Resource>);
 
 #[derive(Clone)]
 struct Resource {
@@ -19,29 +18,30 @@ struct Resource {
     needs: Vec<usize>,
 }
 
-impl Graph {
+impl<const SIZE: usize> Graph<SIZE> {
     /// Each resource needs one or two of the level before.
-    pub fn in_levels(levels: usize, width: usize) -> Self {
-        Self::seeded(levels * width, |index, random| match (index / width).checked_sub(1) {
+    pub fn in_levels(levels: usize) -> Self {
+        let width = SIZE / levels;
+        Self::seeded(|index, random| match (index / width).checked_sub(1) {
             Some(level) => (0..2).map(|_| level * width + random.usize(..width)).collect(),
             None => Vec::new(),
         })
     }
 
     /// Each resource needs up to two earlier ones.
-    pub fn random(size: usize) -> Self {
-        Self::seeded(size, |index, random| {
+    pub fn random() -> Self {
+        Self::seeded(|index, random| {
             (0..random.usize(..=index.min(2))).map(|_| random.usize(..index)).collect()
         })
     }
 
-    fn seeded(size: usize, needs: impl Fn(usize, &mut fastrand::Rng) -> Vec<usize>) -> Self {
-        let mut random = fastrand::Rng::with_seed(size as u64);
+    fn seeded(needs: impl Fn(usize, &mut fastrand::Rng) -> Vec<usize>) -> Self {
+        let mut random = fastrand::Rng::with_seed(SIZE as u64);
         let resource = |index| Resource {
             takes: Duration::from_millis(random.u64(20..=200)),
             needs: needs(index, &mut random),
         };
-        Self((0..size).map(resource).collect())
+        Self((0..SIZE).map(resource).collect())
     }
 
     /// Up and down again.
@@ -63,25 +63,24 @@ impl Graph {
     }
 
     pub async fn concurrently(&self) -> Result<f64> {
-        *CURRENT.lock().expect("nothing panics under it") = self.clone();
+        *CURRENT.lock().expect("nothing panics under it") = self.0.clone();
         let began = Instant::now();
-        generated::builder::<Current>(Vec::new()).scope(async |_| ()).await?;
+        generated::builder::<Self>(Vec::new()).scope(async |_| ()).await?;
         Ok(began.elapsed().as_secs_f64())
     }
 }
 
-static CURRENT: Mutex<Graph> = Mutex::new(Graph(Vec::new()));
+/// A table's functions can capture nothing.
+static CURRENT: Mutex<Vec<Resource>> = Mutex::new(Vec::new());
 
-struct Current;
-
-impl Lifespan for Current {
-    const FIELDS: usize = 0;
+impl<const SIZE: usize> Lifespan for Graph<SIZE> {
+    const FIELDS: usize = SIZE;
     const SCOPES: usize = 1;
 
     fn table() -> Table {
-        let mut table = generated::table::<Self>("Graph", true, |_| Box::new(Self));
+        let mut table = generated::table::<Self>("Graph", true, |_| Box::new(Self(Vec::new())));
         let graph = CURRENT.lock().expect("nothing panics under it").clone();
-        for (index, resource) in graph.0.into_iter().enumerate() {
+        for (index, resource) in graph.into_iter().enumerate() {
             let mut step = Step::new::<()>(index.to_string().leak(), Kind::Resource);
             step.after = resource.needs.leak();
             step.start = Some(Code::Async(|deps, _| {
@@ -104,5 +103,5 @@ impl Lifespan for Current {
 
 fn takes(deps: &Deps) -> Duration {
     let index: usize = deps.step().parse().expect("a step is named by its index");
-    CURRENT.lock().expect("nothing panics under it").0[index].takes
+    CURRENT.lock().expect("nothing panics under it")[index].takes
 }

@@ -11,18 +11,17 @@ use crate::table::{Target, Unit, row};
 
 pub fn run() -> Result<()> {
     let runtime = Runtime::new()?;
-    let graphs = [
-        ("12 resources in 3 levels", Graph::in_levels(3, 4)),
-        ("a random graph of 12", Graph::random(12)),
-        ("a random graph of 50", Graph::random(50)),
-    ];
-    for (name, graph) in graphs {
-        let work = format!("start and stop, {name}");
-        let ours = runtime.block_on(graph.concurrently())?;
-        let by_hand = runtime.block_on(graph.in_sequence());
-        row(&work, ours, "in sequence", by_hand, Unit::Seconds, Target::Better(2.0));
-        let shortest = graph.critical_path();
-        row(&work, ours, "the critical path", shortest, Unit::Seconds, Target::Within(1.05));
-    }
+    runtime.block_on(time("12 resources in 3 levels", Graph::<12>::in_levels(3)))?;
+    runtime.block_on(time("a random graph of 12", Graph::<12>::random()))?;
+    runtime.block_on(time("a random graph of 50", Graph::<50>::random()))?;
     overhead::run(&runtime)
+}
+
+async fn time<const SIZE: usize>(name: &str, graph: Graph<SIZE>) -> Result<()> {
+    let work = format!("start and stop, {name}");
+    let ours = graph.concurrently().await?;
+    row(&work, ours, "in sequence", graph.in_sequence().await, Unit::Seconds, Target::Better(2.0));
+    let shortest = graph.critical_path();
+    row(&work, ours, "the critical path", shortest, Unit::Seconds, Target::Within(1.05));
+    Ok(())
 }
