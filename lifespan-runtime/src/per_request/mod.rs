@@ -1,6 +1,7 @@
 //! `#[per_request]` fields, apart from any framework.
 #![cfg_attr(not(feature = "_http"), allow(dead_code, reason = "only a server has requests"))]
 
+mod entry;
 mod guard;
 mod outcome;
 mod scope;

@@ -1,48 +1,22 @@
-//! The per-request values of one request, from first use to release.
-//!
-//! Acquires and releases run as tracked tasks on the lifespan's runtime, so a request that is
-//! cancelled interrupts neither.
+//! The per-request values of one request: who may have them, and what their releases are told.
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
+use super::entry::Entry;
 use super::{Outcome, PerRequest, RequestHead};
-use crate::call::{self, call, drop_caught};
 use crate::error::Fault;
-use crate::journal::log_failure;
-use crate::plan::{Args, NodeId, Options, Value};
-use crate::run::Run;
-use crate::settings::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::state::{Lease, Reason, RequestKey, Stored};
 use crate::sync::Mutex;
-use crate::tracker::Label;
 use crate::{Action, Link, Unavailable};
 
 /// Travels in the request's extensions. `None` inside once the response is ready.
 #[derive(Clone)]
 pub(crate) struct RequestScope(Arc<Mutex<Option<Vec<Entry>>>>);
-
-#[derive(Clone)]
-struct Entry {
-    run: Arc<Run>,
-    node: NodeId,
-    acquired: CancellationToken,
-    /// Locked by the acquire, and then by whoever holds the value.
-    lent: Arc<tokio::sync::Mutex<Lent>>,
-}
-
-pub(super) struct Lent {
-    pub(super) value: Option<Value>,
-    /// Keeps up what the field mentions. After `value`, which is dropped first.
-    lease: Option<Arc<Lease<()>>>,
-}
 
 /// A framework's response, as far as releases are concerned.
 pub(crate) trait Responding {
@@ -59,26 +33,32 @@ impl RequestScope {
     /// Awaits the handler, and then the releases of whatever it used.
     pub(crate) async fn around<R: Responding>(self, handler: impl Future<Output = R>) -> R {
         let open = CancelOnDrop(self);
-        let handled = AssertUnwindSafe(handler).catch_unwind().await;
-        let Some(entries) = open.0.close() else {
-            return handled.unwrap_or_else(|panic| resume_unwind(panic));
-        };
-
-        let held = entries.iter().find(|entry| entry.is_held());
-        if let Some(entry) = held {
-            entry.log(Action::Release, Fault::error("was still held when the response was ready"));
-            release_all(entries, Outcome::Cancelled);
-            return handled.map_or_else(|panic| resume_unwind(panic), R::into_failure);
+        let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
+        let (entries, any_held) = open.0.close();
+        if any_held {
+            handled = handled.map(R::into_failure);
         }
-        let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
-        let released = release_all(entries, outcome).await.unwrap_or(false);
-        let response = handled.unwrap_or_else(|panic| resume_unwind(panic));
-        if released || !outcome.is_success() { response } else { response.into_failure() }
+        if !entries.is_empty() {
+            let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
+            let released = release_all(entries, outcome).await.unwrap_or(false);
+            if !released && outcome.is_success() {
+                handled = handled.map(R::into_failure);
+            }
+        }
+        handled.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
-    /// `None` if nothing was used.
-    fn close(&self) -> Option<Vec<Entry>> {
-        self.0.lock().take().filter(|entries| !entries.is_empty())
+    /// Gives the values that are free to release, and whether any other was still held. Each of
+    /// those is released once it is dropped, which may be never, so the rest do not wait for it.
+    fn close(&self) -> (Vec<Entry>, bool) {
+        let mut entries = self.0.lock().take().unwrap_or_default();
+        let used = entries.len();
+        for held in entries.extract_if(.., |entry| entry.is_held()) {
+            held.log(Action::Release, Fault::error("was still held when its request was over"));
+            release_all(vec![held], Outcome::Cancelled);
+        }
+        let any_held = entries.len() < used;
+        (entries, any_held)
     }
 
     /// What an extractor does. `head` is called only if `acquire` mentions `request`.
@@ -88,18 +68,19 @@ impl RequestScope {
         head: H,
     ) -> impl Future<Output = Result<PerRequest<'a, K>, Unavailable>> + use<'a, K, H> {
         let lease = link.slot.lease::<()>(link.scope, K::INDEX).ok_or(Reason::Stopped);
-        let entry = lease.and_then(|lease| scope.ok_or(Reason::NoLayer)?.entry(lease, head));
+        let begun = lease.and_then(|lease| {
+            let scope = scope.ok_or(Reason::NoLayer)?;
+            Ok((scope.clone(), scope.entry(lease, head)?))
+        });
         async move {
-            let entry = entry.map_err(Unavailable)?;
-            entry.acquired.cancelled().await;
-            let Ok(lent) = entry.lent.clone().try_lock_owned() else {
+            let (scope, entry) = begun.map_err(Unavailable)?;
+            entry.acquired().await;
+            // Under the scope's lock, so that `close` sees every holder that there will ever be.
+            let lent = scope.0.lock().as_ref().map_or(Err(Reason::Answered), |_| entry.try_lend());
+            if matches!(lent, Err(Reason::InUse)) {
                 entry.log(Action::Acquire, Fault::error("was extracted while it was already held"));
-                return Err(Unavailable(Reason::InUse));
-            };
-            match lent.value {
-                Some(_) => Ok(PerRequest { lent, scope: PhantomData }),
-                None => Err(Unavailable(Reason::AcquireFailed)),
             }
+            Ok(PerRequest { lent: lent.map_err(Unavailable)?, scope: PhantomData })
         }
     }
 
@@ -109,19 +90,13 @@ impl RequestScope {
         head: impl FnOnce() -> RequestHead,
     ) -> Result<Entry, Reason> {
         Stored::optional(&lease.value).ok_or(Reason::Absent)?;
-        let (run, node) = (lease.origin.run().clone(), lease.origin.node);
         let mut entries = self.0.lock();
         let entries = entries.as_mut().ok_or(Reason::Answered)?;
-        if let Some(entry) = entries.iter().find(|e| e.node == node && Arc::ptr_eq(&e.run, &run)) {
+        if let Some(entry) = entries.iter().find(|entry| entry.is_for(&lease)) {
             return Ok(entry.clone());
         }
-
-        let request = run.plan[node].step.mentions_request.then(|| Box::new(head()));
-        let lent = Arc::new(tokio::sync::Mutex::new(Lent { value: None, lease: Some(lease) }));
-        let entry = Entry { run, node, acquired: CancellationToken::new(), lent };
+        let entry = Entry::begin(lease, head);
         entries.push(entry.clone());
-        let acquire = entry.clone().acquire(Args { request, ..Args::default() });
-        entry.run.per_request.spawn(&entry.run.runtime, Label::of(node), acquire);
         Ok(entry)
     }
 }
@@ -130,7 +105,8 @@ struct CancelOnDrop(RequestScope);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let Some(entries) = self.0.close() {
+        let (entries, _) = self.0.close();
+        if !entries.is_empty() {
             release_all(entries, Outcome::Cancelled);
         }
     }
@@ -139,12 +115,10 @@ impl Drop for CancelOnDrop {
 /// In reverse declaration order. The task gives whether every release succeeded.
 fn release_all(mut entries: Vec<Entry>, mut outcome: Outcome) -> JoinHandle<bool> {
     entries.sort_by_key(|entry| entry.node);
-    let (run, node) = (entries[0].run.clone(), entries[0].node);
-    run.per_request.spawn(&run.runtime, Label::of(node), async move {
+    entries[0].clone().spawn(async move {
         let mut released = true;
         while let Some(entry) = entries.pop() {
-            if let Err(fault) = entry.release(outcome).await {
-                entry.log(Action::Release, fault);
+            if !entry.finish(outcome).await {
                 released = false;
                 // The client is about to get an error, so the rest must not commit.
                 outcome = if outcome.is_success() { Outcome::Status(500) } else { outcome };
@@ -152,58 +126,4 @@ fn release_all(mut entries: Vec<Entry>, mut outcome: Outcome) -> JoinHandle<bool
         }
         released
     })
-}
-
-impl Entry {
-    fn acquire(self, args: Args<'static>) -> impl Future<Output = ()> {
-        // Made out here, so that waiters wake even if the task never runs.
-        let acquired = self.acquired.clone().drop_guard();
-        async move {
-            let _acquired = acquired;
-            let mut lent = self.lent.lock().await;
-            let Some(code) = self.run.plan[self.node].step.start else { return };
-            let (limit, raise) = self.limit(|options| options.timeout, RAISE_TIMEOUT);
-            match timeout(limit, call(code, self.run.mentions(self.node), args)).await {
-                Ok(Ok(value)) => lent.value = value,
-                Ok(Err(fault)) => self.log(Action::Acquire, fault),
-                Err(_) => self.log(Action::Acquire, Fault::timeout(limit, raise)),
-            }
-        }
-    }
-
-    fn is_held(&self) -> bool {
-        self.acquired.is_cancelled() && self.lent.try_lock().is_err()
-    }
-
-    async fn release(&self, outcome: Outcome) -> Result<(), Fault> {
-        self.acquired.cancelled().await;
-        let mut lent = self.lent.lock().await;
-        let (_lease, own) = (lent.lease.take(), lent.value.take());
-        let Some(release) = self.run.plan[self.node].step.release.filter(|_| own.is_some()) else {
-            return drop_caught(own);
-        };
-        let (limit, raise) = self.limit(|options| options.release_timeout, RAISE_RELEASE_TIMEOUT);
-        let args = Args { own, outcome: Some(outcome), ..Args::default() };
-        let never = std::future::pending::<()>();
-        let release = call::release(release, self.run.mentions(self.node), args, never);
-        let (result, rest) =
-            timeout(limit, release).await.map_err(|_| Fault::timeout(limit, raise))?;
-        result.and(drop_caught(rest))
-    }
-
-    fn limit(
-        &self,
-        key: fn(&Options) -> Option<Duration>,
-        raise: &'static str,
-    ) -> (Duration, &'static str) {
-        match self.run.options[self.node].get().and_then(key) {
-            Some(limit) => (limit, raise),
-            None => (self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT),
-        }
-    }
-
-    /// One request's trouble does not fail the run.
-    fn log(&self, action: Action, fault: Fault) {
-        log_failure(&self.run.failure(Some(self.node), action, fault));
-    }
 }

@@ -1,0 +1,142 @@
+//! One per-request value, from its acquire to its release.
+//!
+//! Both run as tracked tasks on the lifespan's runtime, so a request that is cancelled interrupts
+//! neither.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+
+use super::{Outcome, RequestHead};
+use crate::Action;
+use crate::call::{self, call, drop_caught};
+use crate::error::Fault;
+use crate::journal::log_failure;
+use crate::plan::{Args, NodeId, Options, Value};
+use crate::run::Run;
+use crate::settings::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
+use crate::state::{Lease, Reason};
+use crate::tracker::Label;
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    run: Arc<Run>,
+    pub(super) node: NodeId,
+    /// That of the first use, so that what is logged later still belongs to the request.
+    span: Span,
+    acquired: CancellationToken,
+    /// Locked by the acquire, and then by whoever holds the value.
+    lent: Arc<Mutex<Lent>>,
+}
+
+pub(super) struct Lent {
+    pub(super) value: Option<Value>,
+    /// Keeps up what the field mentions. After `value`, which is dropped first.
+    lease: Option<Arc<Lease<()>>>,
+}
+
+impl Entry {
+    /// Begins the acquire. `head` is called only if that mentions `request`.
+    pub(super) fn begin(lease: Arc<Lease<()>>, head: impl FnOnce() -> RequestHead) -> Self {
+        let (run, node) = (lease.origin.run().clone(), lease.origin.node);
+        let request = run.plan[node].step.mentions_request.then(|| Box::new(head()));
+        let lent = Arc::new(Mutex::new(Lent { value: None, lease: Some(lease) }));
+        let acquired = CancellationToken::new();
+        let entry = Self { run, node, span: Span::current(), acquired, lent };
+
+        // Made out here, so that waiters wake even if the task never runs.
+        let (this, acquired) = (entry.clone(), entry.acquired.clone().drop_guard());
+        entry.spawn(async move {
+            let _acquired = acquired;
+            this.attempt(Action::Acquire, this.acquire(Args { request, ..Args::default() })).await
+        });
+        entry
+    }
+
+    pub(super) fn is_for(&self, lease: &Lease<()>) -> bool {
+        self.node == lease.origin.node && Arc::ptr_eq(&self.run, lease.origin.run())
+    }
+
+    pub(super) async fn acquired(&self) {
+        self.acquired.cancelled().await;
+    }
+
+    /// After [`Self::acquired`].
+    pub(super) fn try_lend(&self) -> Result<OwnedMutexGuard<Lent>, Reason> {
+        let lent = self.lent.clone().try_lock_owned().map_err(|_| Reason::InUse)?;
+        if lent.value.is_some() { Ok(lent) } else { Err(Reason::AcquireFailed) }
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.acquired.is_cancelled() && self.lent.try_lock().is_err()
+    }
+
+    /// Waits for the acquire and for any holder, and returns whether the release succeeded.
+    pub(super) async fn finish(&self, outcome: Outcome) -> bool {
+        self.acquired().await;
+        self.attempt(Action::Release, self.release(outcome)).await
+    }
+
+    /// The stop waits for `work`, and names this field if it overruns.
+    pub(super) fn spawn(
+        &self,
+        work: impl Future<Output = bool> + Send + 'static,
+    ) -> JoinHandle<bool> {
+        self.run.per_request.spawn(&self.run.runtime, Label::of(self.node), work)
+    }
+
+    /// One request's trouble does not fail the run.
+    pub(super) fn log(&self, action: Action, fault: Fault) {
+        self.span.in_scope(|| log_failure(&self.run.failure(Some(self.node), action, fault)));
+    }
+
+    async fn attempt(&self, action: Action, work: impl Future<Output = Result<(), Fault>>) -> bool {
+        // An expression catches its own panics, but a timeout drops it, and a drop can panic too.
+        let result = AssertUnwindSafe(work).catch_unwind().instrument(self.span.clone()).await;
+        let result = result.unwrap_or_else(|panic| Err(Fault::panic(panic)));
+        result.map_err(|fault| self.log(action, fault)).is_ok()
+    }
+
+    async fn acquire(&self, args: Args<'static>) -> Result<(), Fault> {
+        let mut lent = self.lent.lock().await;
+        let Some(code) = self.run.plan[self.node].step.start else { return Ok(()) };
+        let acquire = call(code, self.run.mentions(self.node), args);
+        lent.value = self.bound(|options| options.timeout, RAISE_TIMEOUT, acquire).await??;
+        Ok(())
+    }
+
+    async fn release(&self, outcome: Outcome) -> Result<(), Fault> {
+        let mut lent = self.lent.lock().await;
+        let (_lease, own) = (lent.lease.take(), lent.value.take());
+        let Some(release) = self.run.plan[self.node].step.release.filter(|_| own.is_some()) else {
+            return drop_caught(own);
+        };
+        let args = Args { own, outcome: Some(outcome), ..Args::default() };
+        let never = std::future::pending::<()>();
+        let release = call::release(release, self.run.mentions(self.node), args, never);
+        let (result, rest) =
+            self.bound(|options| options.release_timeout, RAISE_RELEASE_TIMEOUT, release).await?;
+        result.and(drop_caught(rest))
+    }
+
+    /// Limits `work` by the field's `key`, which `raise` names, or else by `step_timeout`.
+    async fn bound<T>(
+        &self,
+        key: fn(&Options) -> Option<Duration>,
+        raise: &'static str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Fault> {
+        let (limit, raise) = match self.run.options[self.node].get().and_then(key) {
+            Some(limit) => (limit, raise),
+            None => (self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT),
+        };
+        timeout(limit, work).await.map_err(|_| Fault::timeout(limit, raise))
+    }
+}
