@@ -9,4 +9,6 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    deploying: "docs/deploying.md",
+    migrating: "docs/migrating.md",
 }

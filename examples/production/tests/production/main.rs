@@ -7,5 +7,6 @@ mod configuration;
 mod connections;
 mod delivery;
 mod migration;
+mod supervisors;
 mod support;
 mod telemetry;
