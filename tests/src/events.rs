@@ -13,6 +13,10 @@ impl Events {
         self.0.send_modify(|events| events.push(event.into()));
     }
 
+    pub fn so_far(&self) -> Vec<String> {
+        self.0.borrow().clone()
+    }
+
     /// The events since the last call.
     pub fn take(&self) -> Vec<String> {
         self.0.send_replace(Vec::new())

@@ -116,9 +116,13 @@ impl<A: Lifespan> Server<A> {
     /// # fn main() -> Result<(), lifespan::BoxError> {
     /// # let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
     /// # let (chain_pem, key_pem) = (made.cert.pem(), made.signing_key.serialize_pem());
+    /// # #[allow(deprecated)] let provider = rustls::crypto::ring::default_provider().into();
     /// let chain = CertificateDer::pem_slice_iter(chain_pem.as_bytes()).collect::<Result<_, _>>()?;
     /// let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes())?;
-    /// let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+    /// let config = ServerConfig::builder_with_provider(provider)
+    ///     .with_safe_default_protocol_versions()?
+    ///     .with_no_client_auth()
+    ///     .with_single_cert(chain, key)?;
     /// let server = Server::<App>::new("0.0.0.0:8443", axum::Router::new()).tls(config);
     /// # Ok(()) }
     /// ```

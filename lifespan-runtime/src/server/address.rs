@@ -1,11 +1,15 @@
 //! Where a server listens.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+#[cfg(unix)]
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
+#[cfg(unix)]
+use super::socket_file::SocketFile;
 use crate::BoxError;
 
 /// tokio's own is 128, which a burst of connections overflows. The system may lower it.
@@ -13,6 +17,9 @@ const BACKLOG: i32 = 4096;
 
 /// Where a server listens: `"host:port"`, a socket address, a `(host, port)` pair, or a TCP or Unix
 /// listener that is already bound. Servers take anything that converts into it.
+///
+/// A `Path`, or `"unix:PATH"`, is a Unix socket whose file the server makes, and removes when it
+/// stops listening. A socket that a crash has left there is replaced; any other file is an error.
 ///
 /// ```
 /// use lifespan::Address;
@@ -28,6 +35,8 @@ pub struct Address(Source);
 #[derive(Debug)]
 enum Source {
     Name(String),
+    #[cfg(unix)]
+    Path(PathBuf),
     Bound(io::Result<Listener>),
 }
 
@@ -36,13 +45,19 @@ enum Source {
 pub(crate) enum Listener {
     Tcp(std::net::TcpListener),
     #[cfg(unix)]
-    Unix(std::os::unix::net::UnixListener),
+    Unix(Option<SocketFile>, std::os::unix::net::UnixListener),
 }
 
 impl Address {
     pub(crate) async fn bind(self) -> Result<Listener, BoxError> {
         let listener = match self.0 {
             Source::Bound(listener) => listener?,
+            #[cfg(unix)]
+            Source::Path(path) => {
+                let failed = |error| BindError { name: path.display().to_string(), error };
+                let (file, listener) = SocketFile::bind(&path).await.map_err(failed)?;
+                Listener::Unix(Some(file), listener)
+            }
             Source::Name(name) => {
                 let bound = async {
                     let listener = TcpListener::bind(&name).await?.into_std()?;
@@ -62,7 +77,7 @@ impl Listener {
         match self {
             Self::Tcp(listener) => listener.into(),
             #[cfg(unix)]
-            Self::Unix(listener) => listener.into(),
+            Self::Unix(_, listener) => listener.into(),
         }
     }
 
@@ -77,7 +92,12 @@ impl fmt::Display for Listener {
         let address = match self {
             Self::Tcp(listener) => listener.local_addr().map(|address| address.to_string()),
             #[cfg(unix)]
-            Self::Unix(listener) => listener.local_addr().map(|address| format!("{address:?}")),
+            Self::Unix(_, listener) => {
+                listener.local_addr().map(|address| match address.as_pathname() {
+                    Some(path) => format!("unix:{}", path.display()),
+                    None => format!("{address:?}"),
+                })
+            }
         };
         f.write_str(address.as_deref().unwrap_or("an unknown address"))
     }
@@ -111,7 +131,12 @@ macro_rules! from {
     )+};
 }
 
-from!(&str, &String, String => |name| Source::Name(name.trim().to_owned()));
+from!(&str, &String, String => |name| match name.trim().strip_prefix("unix:") {
+    // `unix:80` is a host and a port.
+    #[cfg(unix)]
+    Some(path) if path.parse::<u16>().is_err() => Source::Path(path.into()),
+    _ => Source::Name(name.trim().to_owned()),
+});
 from!((&str, u16), (String, u16) => |(host, port)| match host.trim().parse::<IpAddr>() {
     Ok(ip) => Source::Name(SocketAddr::new(ip, port).to_string()),
     Err(_) => Source::Name(format!("{}:{port}", host.trim())),
@@ -123,6 +148,10 @@ from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts|
 from!(std::net::TcpListener => |listener| Source::Bound(Ok(Listener::Tcp(listener))));
 from!(TcpListener => |listener| Source::Bound(listener.into_std().map(Listener::Tcp)));
 #[cfg(unix)]
-from!(std::os::unix::net::UnixListener => |listener| Source::Bound(Ok(Listener::Unix(listener))));
+from!(std::os::unix::net::UnixListener => |listener| Source::Bound(Ok(Listener::Unix(None, listener))));
 #[cfg(unix)]
-from!(tokio::net::UnixListener => |listener| Source::Bound(listener.into_std().map(Listener::Unix)));
+from!(tokio::net::UnixListener => |listener| {
+    Source::Bound(listener.into_std().map(|listener| Listener::Unix(None, listener)))
+});
+#[cfg(unix)]
+from!(&Path, &PathBuf, PathBuf => |path| Source::Path(PathBuf::from(&path)));

@@ -11,6 +11,8 @@ pub(crate) mod hyper;
 mod probe_server;
 #[cfg(feature = "_http")]
 pub(crate) mod probes;
+#[cfg(all(unix, feature = "_http"))]
+mod socket_file;
 
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use futures_util::FutureExt;
+use http::HeaderMap;
 use tonic::Status;
 use tonic::transport::server::TcpConnectInfo;
 use tower::{Service, ServiceExt, service_fn};
@@ -16,7 +17,9 @@ use crate::BoxError;
 use crate::journal::log;
 use crate::server::ServerContext;
 use crate::server::connection::Peer;
-use crate::server::hyper::{Connect, IntoConnect, Protocol, Request, Respond, Response};
+use crate::server::hyper::{
+    Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc,
+};
 
 /// A service that a gRPC server can run.
 #[diagnostic::on_unimplemented(
@@ -66,6 +69,7 @@ pub(super) struct Grpc {
     pub(super) timeout: Option<Duration>,
     /// The names that health answers for, if it is switched on.
     pub(super) health: Option<Arc<[&'static str]>>,
+    pub(super) http2: Http2Settings,
 }
 
 impl Protocol for Grpc {
@@ -86,11 +90,18 @@ impl Protocol for Grpc {
             }
             request.extensions_mut().insert(tcp.clone());
             request.extensions_mut().insert(peer.clone());
+            if !is_grpc(request.headers()) {
+                return deadline::for_plain_http(longest, respond(request));
+            }
             deadline::within(asked.into_iter().chain(longest).min(), respond(request))
         })
     }
 
-    fn internal_error(&self) -> fn() -> Response {
-        || internal().into_http()
+    fn internal_error(&self, request: &HeaderMap) -> Option<fn() -> Response> {
+        is_grpc(request).then_some(|| internal().into_http())
+    }
+
+    fn http2(&self) -> Http2Settings {
+        self.http2
     }
 }

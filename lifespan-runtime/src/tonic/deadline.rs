@@ -5,10 +5,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
+use axum::response::IntoResponse;
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use http_body::{Frame, SizeHint};
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Sleep, sleep, timeout};
 use tonic::Status;
 
 use crate::server::hyper::Response;
@@ -42,6 +43,16 @@ pub(super) fn within(
             () = &mut deadline => exceeded().into_http(),
         }
     })
+}
+
+/// A client that does not speak gRPC would take a gRPC status for a success.
+pub(super) fn for_plain_http(
+    limit: Option<Duration>,
+    request: BoxFuture<'static, Response>,
+) -> BoxFuture<'static, Response> {
+    let Some(limit) = limit else { return request };
+    let late = |_| StatusCode::GATEWAY_TIMEOUT.into_response();
+    Box::pin(async move { timeout(limit, request).await.unwrap_or_else(late) })
 }
 
 fn exceeded() -> Status {

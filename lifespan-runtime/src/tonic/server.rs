@@ -88,7 +88,8 @@ impl<A: Lifespan> Server<A> {
     }
 
     /// Gives every call this deadline, its response stream included, unless its client asks for an
-    /// earlier one. By default only clients set deadlines.
+    /// earlier one. By default only clients set deadlines. A plain HTTP request that has no response
+    /// by then gets 504.
     ///
     /// ```
     /// # use lifespan::tonic::Server;
@@ -100,6 +101,21 @@ impl<A: Lifespan> Server<A> {
     /// ```
     pub fn timeout(mut self, longest: Duration) -> Self {
         self.grpc.timeout = Some(longest);
+        self
+    }
+
+    /// Limits the calls in progress on one connection; a client queues the rest. As in tonic, there
+    /// is no limit by default.
+    pub fn max_concurrent_streams(mut self, most: u32) -> Self {
+        self.grpc.http2.max_streams = Some(most);
+        self
+    }
+
+    /// Pings a client that has been silent for `interval`, and closes its connection if it does not
+    /// answer in 20 s. That ends the streams of a client whose machine has vanished.
+    pub fn http2_keepalive_interval(mut self, interval: Duration) -> Self {
+        // hyper adds it to an `Instant`.
+        self.grpc.http2.ping_every = Some(interval.min(Duration::from_secs(u32::MAX.into())));
         self
     }
 

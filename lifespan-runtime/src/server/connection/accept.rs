@@ -15,6 +15,8 @@ use crate::BoxError;
 use crate::journal::alert;
 use crate::server::Gate;
 use crate::server::address::Listener;
+#[cfg(unix)]
+use crate::server::socket_file::SocketFile;
 
 /// After an error such as EMFILE, which would otherwise come back at once.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -93,7 +95,7 @@ fn unix(stream: UnixStream) -> Accepted {
 enum Registered {
     Tcp(TcpListener),
     #[cfg(unix)]
-    Unix(UnixListener),
+    Unix(Option<SocketFile>, UnixListener),
 }
 
 impl Registered {
@@ -101,7 +103,9 @@ impl Registered {
         match listener {
             Listener::Tcp(listener) => TcpListener::from_std(listener).map(Self::Tcp),
             #[cfg(unix)]
-            Listener::Unix(listener) => UnixListener::from_std(listener).map(Self::Unix),
+            Listener::Unix(file, listener) => {
+                Ok(Self::Unix(file, UnixListener::from_std(listener)?))
+            }
         }
     }
 
@@ -109,7 +113,7 @@ impl Registered {
         match self {
             Self::Tcp(listener) => listener.accept().await.map(|(stream, peer)| tcp(stream, peer)),
             #[cfg(unix)]
-            Self::Unix(listener) => Ok(unix(listener.accept().await?.0)),
+            Self::Unix(_, listener) => Ok(unix(listener.accept().await?.0)),
         }
     }
 
@@ -117,7 +121,7 @@ impl Registered {
         match self {
             Self::Tcp(listener) => listener.into_std().map(Listener::Tcp),
             #[cfg(unix)]
-            Self::Unix(listener) => listener.into_std().map(Listener::Unix),
+            Self::Unix(file, listener) => Ok(Listener::Unix(file, listener.into_std()?)),
         }
     }
 }

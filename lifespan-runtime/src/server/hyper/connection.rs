@@ -4,7 +4,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::{Builder, UpgradeableConnection};
 
 use super::respond::Responder;
@@ -37,6 +37,10 @@ pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site:
         let mut builder = Builder::new(Streams { site: site.clone(), activity: activity.clone() });
         // For WebSockets over HTTP/2.
         builder.http2().enable_connect_protocol();
+        if let Some(settings) = site.protocol.as_ref().map(|protocol| protocol.http2()) {
+            builder.http2().max_concurrent_streams(settings.max_streams);
+            builder.http2().timer(TokioTimer::new()).keep_alive_interval(settings.ping_every);
+        }
         let socket = TokioIo::new(socket);
         let connection = pin!(builder.serve_connection_with_upgrades(socket, responder));
         drive(connection, &activity, &site.context.gate).await;

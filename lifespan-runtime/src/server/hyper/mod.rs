@@ -12,9 +12,13 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+#[cfg(feature = "tonic")]
+pub(crate) use self::per_request::is_grpc;
 pub use self::per_request::{PerRequestLayer, PerRequestService};
 pub use self::service::IntoConnect;
-pub(crate) use self::service::{Connect, Protocol, Respond};
+pub(crate) use self::service::{Connect, Protocol};
+#[cfg(feature = "tonic")]
+pub(crate) use self::service::{Http2Settings, Respond};
 use super::connection::{Peer, accept};
 use super::{Address, Bound, ServerContext, ServerSpec};
 use crate::tracker::Label;

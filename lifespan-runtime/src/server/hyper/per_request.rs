@@ -22,7 +22,7 @@ pub(super) fn enter<B>(request: &mut http::Request<B>) -> RequestScope {
 
 impl<B: Default> Responding for http::Response<B> {
     fn outcome(&self) -> Outcome {
-        if !is_grpc(self) || self.status() != StatusCode::OK {
+        if !is_grpc(self.headers()) || self.status() != StatusCode::OK {
             return Outcome::Status(self.status().as_u16());
         }
         let code = |code: &HeaderValue| code.to_str().ok()?.parse().ok();
@@ -35,7 +35,7 @@ impl<B: Default> Responding for http::Response<B> {
 
     fn into_failure(self) -> Self {
         let mut failure = Self::default();
-        if is_grpc(&self) {
+        if is_grpc(self.headers()) {
             failure.headers_mut().insert(CONTENT_TYPE, self.headers()[CONTENT_TYPE].clone());
             failure.headers_mut().insert(GRPC_STATUS, GRPC_INTERNAL.into());
         } else {
@@ -45,11 +45,8 @@ impl<B: Default> Responding for http::Response<B> {
     }
 }
 
-fn is_grpc<B>(response: &http::Response<B>) -> bool {
-    response
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+pub(crate) fn is_grpc(headers: &http::HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 
 impl<R: Responding, E> Responding for Result<R, E> {

@@ -57,7 +57,8 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
     fn call(&self, request: http::Request<Incoming>) -> Responding {
         let line = (request.method().clone(), request.uri().clone());
         let in_flight = InFlight::new(&self.activity, request.version() == Version::HTTP_2, line);
-        let failure = self.site.protocol.as_ref().map(|protocol| protocol.internal_error());
+        let failure =
+            self.site.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
         Responding {
             handler: self.route(request.map(Body::new)),
             in_flight: Some(in_flight),
