@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
+use crate::control::Control;
 use crate::plan::{NodeId, Plan, Role};
 use crate::sync::Mutex;
 
@@ -116,7 +117,10 @@ impl Health {
 /// A field's part in a round of checks, which is over when all parts are dropped.
 pub(crate) type Round = watch::Receiver<()>;
 
-pub(crate) struct Board(Mutex<Notes>);
+pub(crate) struct Board {
+    notes: Mutex<Notes>,
+    control: Arc<Control>,
+}
 
 struct Notes {
     phase: Phase,
@@ -126,37 +130,33 @@ struct Notes {
 }
 
 impl Board {
-    pub(crate) fn new(plan: &Plan) -> Self {
+    pub(crate) fn new(plan: &Plan, control: Arc<Control>) -> Self {
         let statuses = vec![Status::Pending; plan.nodes.len()];
-        Self(Mutex::new(Notes {
-            phase: Phase::Starting,
-            statuses,
-            checkers: Vec::new(),
-            round: None,
-        }))
+        let notes = Notes { phase: Phase::Starting, statuses, checkers: Vec::new(), round: None };
+        Self { notes: Mutex::new(notes), control }
     }
 
     pub(crate) fn phase(&self) -> Phase {
-        self.0.lock().phase
+        self.notes.lock().phase
     }
 
     pub(crate) fn enter(&self, phase: Phase) {
-        self.0.lock().phase = phase;
+        self.notes.lock().phase = phase;
     }
 
     pub(crate) fn status(&self, node: NodeId) -> Status {
-        self.0.lock().statuses[node]
+        self.notes.lock().statuses[node]
     }
 
     /// Returns the status that it had.
     pub(crate) fn set(&self, node: NodeId, status: Status) -> Status {
-        std::mem::replace(&mut self.0.lock().statuses[node], status)
+        std::mem::replace(&mut self.notes.lock().statuses[node], status)
     }
 
     /// Makes the caller part of every later round of checks.
     pub(crate) fn rounds(&self) -> mpsc::UnboundedReceiver<Round> {
         let (sender, rounds) = mpsc::unbounded_channel();
-        self.0.lock().checkers.push(sender);
+        self.notes.lock().checkers.push(sender);
         rounds
     }
 
@@ -170,8 +170,8 @@ impl Board {
     }
 
     fn round(&self) -> Option<Arc<watch::Sender<()>>> {
-        let mut notes = self.0.lock();
-        if notes.phase != Phase::Ready {
+        let mut notes = self.notes.lock();
+        if notes.phase != Phase::Ready || self.control.is_stopping() {
             return None;
         }
         notes.round.take_if(|(began, round)| round.is_closed() && began.elapsed() >= FRESH_FOR);
@@ -185,11 +185,16 @@ impl Board {
     }
 
     pub(crate) fn snapshot(&self, plan: &Plan) -> Health {
-        let notes = self.0.lock();
+        let notes = self.notes.lock();
         let fields = plan
             .fields()
             .filter(|(_, node)| !matches!(node.role, Role::Input | Role::PerRequest))
             .map(|(id, node)| (node.path.clone(), notes.statuses[id]));
-        Health { phase: notes.phase, fields: fields.collect() }
+        // The supervisor may not have had its turn since the stop was asked for.
+        let is_late = notes.phase == Phase::Ready && self.control.is_stopping();
+        Health {
+            phase: if is_late { Phase::Draining } else { notes.phase },
+            fields: fields.collect(),
+        }
     }
 }

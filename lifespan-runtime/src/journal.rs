@@ -13,6 +13,9 @@ use tracing::Span;
 use crate::sync::Mutex;
 use crate::{Action, Failure, Phase};
 
+/// How often something that is still going on is logged.
+pub(crate) const SLOW: Duration = Duration::from_secs(5);
+
 /// Logs under the target `lifespan`. A subscriber can panic, as the usual one does when both stdout
 /// and stderr are closed, and that must not end the teardown.
 macro_rules! log {

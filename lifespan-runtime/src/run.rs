@@ -52,13 +52,13 @@ pub(crate) struct Owner {
 
 impl Run {
     pub(crate) fn new(plan: Plan, settings: Settings, wishes: Wishes, slot: Slot) -> Arc<Self> {
-        let gate = Gate::default();
+        let (gate, control) = (Gate::default(), Arc::<Control>::default());
         Arc::new(Self {
             settings,
             runtime: runtime::Handle::current(),
-            control: Arc::default(),
+            control: control.clone(),
             journal: Journal::default(),
-            board: Board::new(&plan),
+            board: Board::new(&plan, control),
             observers: Observers::new(wishes, &settings),
             store: Store::new(&plan),
             slot,

@@ -11,4 +11,5 @@ pages! {
     readme: "README.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
+    operations: "docs/operations.md",
 }

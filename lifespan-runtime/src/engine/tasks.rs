@@ -83,6 +83,7 @@ impl Tasks {
 
     /// Tells each task to stop. Those that have not ended by the last one's turn are left running.
     pub(super) async fn stop_in_turn(&self, run: &Run, budget: &Budget) {
+        run.observers.stopwatch.requests_ended();
         for task in self.0.iter().rev() {
             let began = Instant::now();
             let running = task.workers.labels().first().and_then(|label| label.node);

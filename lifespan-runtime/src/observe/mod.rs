@@ -1,12 +1,14 @@
-//! What follows a run without steering it: the timeline, the watchdog and systemd.
+//! What follows a run without steering it: the timeline, the watchdog, systemd, and the log of a
+//! slow stop.
 
+mod slow_stop;
 #[cfg_attr(not(all(unix, feature = "systemd")), path = "no_systemd.rs")]
 mod systemd;
 mod watchdog;
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 
 use self::systemd::Systemd;
 use crate::Phase;
@@ -43,10 +45,8 @@ pub(crate) fn watch(run: &Arc<Run>) -> BoxFuture<'static, ()> {
     let (watchdog, run) = (watchdog::Watchdog::start(run), run.clone());
     Box::pin(async move {
         let _watchdog = watchdog;
-        if let Some(systemd) = &run.observers.systemd {
-            systemd.keep_informed(&run).await;
-        }
-        std::future::pending().await
+        let systemd = run.observers.systemd.as_ref().map(|systemd| systemd.keep_informed(&run));
+        tokio::join!(OptionFuture::from(systemd), slow_stop::explain(&run));
     })
 }
 

@@ -6,12 +6,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::Fault;
-use crate::journal::alert;
+use crate::journal::{SLOW, alert};
 use crate::run::Run;
 use crate::{Action, Status};
-
-/// How often a stall that goes on is reported again.
-const REPEAT: Duration = Duration::from_secs(5);
 
 /// Ends its thread when it is dropped.
 pub(super) struct Watchdog(mpsc::Sender<News>);
@@ -60,7 +57,7 @@ impl Patrol {
         self.run.runtime.spawn(async move { sender.send(News::TaskRan) });
         let mut stalled = false;
         let news = loop {
-            match self.news.recv_timeout(if stalled { REPEAT } else { self.limit }) {
+            match self.news.recv_timeout(if stalled { SLOW } else { self.limit }) {
                 Err(RecvTimeoutError::Timeout) => self.report_stall(began.elapsed()),
                 news => break news,
             }

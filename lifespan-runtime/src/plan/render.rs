@@ -17,7 +17,7 @@ impl Plan {
                 Role::PerRequest => ("[/", "/]"),
                 _ => ("[", "]"),
             };
-            let _ = writeln!(chart, "    n{id}{open}\"{}\"{close}", node.path);
+            let _ = writeln!(chart, "    n{id}{open}\"{}\"{close}", label(&node.path));
         }
         for (id, node) in self.fields() {
             for need in self.named_needs(node) {
@@ -60,6 +60,16 @@ impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// Up to version 11, Mermaid reads a label as Markdown, in which `_guard_` is emphasis. That takes an
+/// underscore at the end of a word, and a path has nothing else that means anything there.
+fn label(path: &str) -> String {
+    let escape = |name: &str| {
+        let stem = name.trim_end_matches('_');
+        format!("{stem}{}", "#95;".repeat(name.len() - stem.len()))
+    };
+    path.split('.').map(escape).collect::<Vec<_>>().join(".")
 }
 
 fn attribute(node: &Node) -> &str {

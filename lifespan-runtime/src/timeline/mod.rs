@@ -79,7 +79,7 @@ impl Timeline {
     /// The slowest chain of steps that need one another, which `concurrent` cannot shorten.
     ///
     /// A field is named by its path. A wait that belongs to no field is in parentheses: `(bind)`,
-    /// `(drain)`, `(requests)` or `(handles)`.
+    /// `(drain)`, `(requests)`, `(handles)`, or `(start)` for the steps that a stop interrupted.
     pub fn critical_path(&self) -> impl Iterator<Item = &str> {
         self.bars.iter().filter(|bar| bar.critical).map(|bar| bar.name.as_str())
     }

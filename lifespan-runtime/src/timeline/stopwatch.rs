@@ -43,8 +43,9 @@ struct Sheet {
     entries: Vec<Entry>,
     /// By node, whether the start put it up, so that the stop has something to do.
     was_up: Vec<bool>,
-    /// The stop's phases, once they are entered.
+    /// The turning points of the stop, once they have come.
     stopping: Option<Instant>,
+    requests_ended: Option<Instant>,
     releasing: Option<Instant>,
 }
 
@@ -72,6 +73,7 @@ impl Stopwatch {
                 entries: Vec::new(),
                 was_up: Vec::new(),
                 stopping: None,
+                requests_ended: None,
                 releasing: None,
             };
             Box::new(Recorder {
@@ -100,6 +102,12 @@ impl Stopwatch {
         recorder.sheet.lock().began = Instant::now();
     }
 
+    pub(crate) fn requests_ended(&self) {
+        if let Some(recorder) = &self.0 {
+            recorder.sheet.lock().requests_ended = Some(Instant::now());
+        }
+    }
+
     pub(crate) fn entered(&self, run: &Run, phase: Phase) {
         let Some(recorder) = &self.0 else { return };
         match phase {
@@ -107,8 +115,12 @@ impl Stopwatch {
             Phase::Ready => recorder.report(recorder.start(run, Story::Started)),
             Phase::Stopping => recorder.sheet.lock().stopping = Some(Instant::now()),
             Phase::Releasing => {
-                let is_up = |id| !matches!(run.board.status(id), Status::Pending | Status::Off);
                 let mut sheet = recorder.sheet.lock();
+                let was_ready = sheet.stopping.is_some();
+                let is_up = |id| match run.board.status(id) {
+                    Status::Up | Status::Degraded => true,
+                    status => status == Status::Failing && was_ready,
+                };
                 sheet.was_up = run.plan.iter().map(|(id, _)| is_up(id)).collect();
                 sheet.releasing = Some(Instant::now());
             }
@@ -160,20 +172,19 @@ impl Recorder {
         let releasing = sheet.releasing.unwrap_or(now);
         let mut bars = Vec::new();
 
-        // A start that was abandoned has no drain, no requests and no tasks.
-        if let Some(stopping) = sheet.stopping {
-            let tasks = || sheet.laps(Lap::StopTask);
-            let first_task = tasks().next().map_or(releasing, |entry| entry.from);
+        if let Some((stopping, requests_ended)) = sheet.stopping.zip(sheet.requests_ended) {
             bars.extend(sheet.wait("(drain)", sheet.began, stopping));
-            bars.extend(sheet.wait("(requests)", stopping, first_task));
-            let mut last_task = first_task;
-            for Entry { node, from, to, .. } in tasks() {
+            bars.extend(sheet.wait("(requests)", stopping, requests_ended));
+            let mut last_task = requests_ended;
+            for Entry { node, from, to, .. } in sheet.laps(Lap::StopTask) {
                 last_task = to.unwrap_or(releasing);
                 let node = &run.plan[*node];
                 let bar = sheet.bar(&node.path, *from, last_task, note(node));
                 bars.push(Bar { critical: !bar.took.is_zero(), ..bar });
             }
             bars.extend(sheet.wait("(handles)", last_task, releasing));
+        } else {
+            bars.extend(sheet.wait("(start)", sheet.began, releasing));
         }
 
         let steps = sheet.laps(Lap::Release).map(|entry| {
