@@ -9,6 +9,9 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    handles: "docs/handles.md",
+    reference: "docs/reference.md",
+    testing: "docs/testing.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
     operations: "docs/operations.md",

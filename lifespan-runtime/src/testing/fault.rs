@@ -45,8 +45,8 @@ pub trait Inject<A: Lifespan>: Into<Builder<A>> {
     ///
     /// # Panics
     ///
-    /// If there is no such step, if it has no such expression, or if `with_<field>` has replaced
-    /// it. An `Err` would let a test that expects a failure pass for the wrong reason.
+    /// If there is no such step, if it has no such expression, or if this builder replaces it or
+    /// leaves it out. An `Err` would let a test that expects a failure pass for the wrong reason.
     #[track_caller]
     fn inject(self, step: &str, action: Action, fault: Fault) -> Builder<A> {
         let mut builder = self.into();
@@ -78,6 +78,9 @@ pub(super) fn find<'b, A: Lifespan>(
     let mut given = builder.given.values.iter().map(|(field, _)| plan.scopes[0].values[*field]);
     if given.any(|value| plan.field_of(value) == id) {
         return Err(format!("the builder replaces `{path}`, so its {action:?} would not run"));
+    }
+    if action == Action::Run && builder.given.without_tasks {
+        return Err(format!("the builder is `without_tasks`, so `{path}` would not run"));
     }
     Ok(&mut plan.nodes[id])
 }

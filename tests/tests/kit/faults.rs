@@ -154,6 +154,10 @@ async fn a_fault_that_could_never_happen_is_refused() {
         refusal(app().with_db(Db(Events::default())), "db", Action::Release).await,
         "the builder replaces `db`, so its Release would not run"
     );
+    assert_eq!(
+        refusal(app().without_tasks(), "worker", Action::Run).await,
+        "the builder is `without_tasks`, so `worker` would not run"
+    );
 }
 
 #[tokio::test]
