@@ -32,6 +32,7 @@ mod connection;
 mod extract;
 mod per_request;
 mod protocol;
+mod reset;
 mod respond;
 mod server;
 mod worker;

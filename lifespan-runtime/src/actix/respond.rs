@@ -15,6 +15,7 @@ use futures_util::FutureExt;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use super::app::Service;
+use super::reset;
 use super::server::Options;
 use crate::error::Fault;
 use crate::server::ServerContext;
@@ -46,7 +47,7 @@ struct Stream {
 impl Site {
     pub(super) fn respond(
         self: Rc<Self>,
-        request: Request,
+        mut request: Request,
     ) -> impl Future<Output = Result<Response<TrackedBody>, Infallible>> {
         let client: &Client = request.conn_data().expect("every connection has one");
         let http2 = request.version() == Version::HTTP_2;
@@ -58,12 +59,14 @@ impl Site {
         });
 
         async move {
+            let reset = http2.then(|| Box::pin(reset::watch(&mut request)));
             let handler = AssertUnwindSafe(self.route(request)).catch_unwind();
-            let handled = match &mut stream {
+            let handled = match stream.as_mut().zip(reset) {
                 None => Some(handler.await),
-                Some(stream) => tokio::select! {
+                Some((stream, reset)) => tokio::select! {
                     biased;
                     () = &mut stream.gone => None,
+                    () = reset => None,
                     handled = handler => Some(handled),
                 },
             };
