@@ -72,7 +72,7 @@ impl Http {
         let (activity, gone) = (Arc::new(Activity::default()), CancellationToken::new());
         let client = Client { activity: activity.clone(), gone: gone.clone() };
         let _gone = gone.drop_guard();
-        let socket = Watched { socket, activity: activity.clone() };
+        let socket = Watched::new(socket, activity.clone());
         #[cfg(feature = "tls")]
         let Some((socket, peer)) =
             tls::open(socket, peer, self.site.options.tls.as_ref(), gate).await

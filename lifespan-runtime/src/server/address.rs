@@ -21,6 +21,10 @@ const BACKLOG: i32 = 4096;
 /// A `Path`, or `"unix:PATH"`, is a Unix socket whose file the server makes, and removes when it
 /// stops listening. A socket that a crash has left there is replaced; any other file is an error.
 ///
+/// Prefer an address to a listener. On Linux, a server that has bound its own port turns new clients
+/// away before it takes the last ones, so that none is reset. A listener that it was given may be
+/// shared with a supervisor or a successor, and is only emptied and dropped.
+///
 /// ```
 /// use lifespan::Address;
 ///
@@ -43,7 +47,11 @@ enum Source {
 /// Not registered with any runtime.
 #[derive(Debug)]
 pub(crate) enum Listener {
-    Tcp(std::net::TcpListener),
+    Tcp {
+        listener: std::net::TcpListener,
+        /// We bound it, so no other process accepts on it.
+        exclusive: bool,
+    },
     #[cfg(unix)]
     Unix(Option<SocketFile>, std::os::unix::net::UnixListener),
 }
@@ -62,7 +70,7 @@ impl Address {
                 let bound = async {
                     let listener = TcpListener::bind(&name).await?.into_std()?;
                     SockRef::from(&listener).listen(BACKLOG)?;
-                    io::Result::Ok(Listener::Tcp(listener))
+                    io::Result::Ok(Listener::Tcp { listener, exclusive: true })
                 };
                 bound.await.map_err(|error| BindError { name: name.clone(), error })?
             }
@@ -73,9 +81,13 @@ impl Address {
 }
 
 impl Listener {
+    fn given(listener: std::net::TcpListener) -> Self {
+        Self::Tcp { listener, exclusive: false }
+    }
+
     pub(crate) fn socket(&self) -> SockRef<'_> {
         match self {
-            Self::Tcp(listener) => listener.into(),
+            Self::Tcp { listener, .. } => listener.into(),
             #[cfg(unix)]
             Self::Unix(_, listener) => listener.into(),
         }
@@ -90,7 +102,7 @@ impl Listener {
 impl fmt::Display for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let address = match self {
-            Self::Tcp(listener) => listener.local_addr().map(|address| address.to_string()),
+            Self::Tcp { listener, .. } => listener.local_addr().map(|address| address.to_string()),
             #[cfg(unix)]
             Self::Unix(_, listener) => {
                 listener.local_addr().map(|address| match address.as_pathname() {
@@ -145,8 +157,8 @@ from!(SocketAddr => |address| Source::Name(address.to_string()));
 from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts| {
     Source::Name(SocketAddr::from(parts).to_string())
 });
-from!(std::net::TcpListener => |listener| Source::Bound(Ok(Listener::Tcp(listener))));
-from!(TcpListener => |listener| Source::Bound(listener.into_std().map(Listener::Tcp)));
+from!(std::net::TcpListener => |listener| Source::Bound(Ok(Listener::given(listener))));
+from!(TcpListener => |listener| Source::Bound(listener.into_std().map(Listener::given)));
 #[cfg(unix)]
 from!(std::os::unix::net::UnixListener => |listener| Source::Bound(Ok(Listener::Unix(None, listener))));
 #[cfg(unix)]

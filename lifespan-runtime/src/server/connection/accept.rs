@@ -4,12 +4,14 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep};
 
 use super::Peer;
+use super::drive::MOMENT;
 use super::socket::Socket;
 use crate::BoxError;
 use crate::journal::alert;
@@ -21,6 +23,9 @@ use crate::server::socket_file::SocketFile;
 /// After an error such as EMFILE, which would otherwise come back at once.
 const PAUSE: Duration = Duration::from_millis(50);
 const LOG_EVERY: Duration = Duration::from_secs(5);
+
+/// For handshakes that have begun: several round trips within a data centre.
+const HANDSHAKE: Duration = Duration::from_millis(5);
 
 /// Emptying the backlog ends here, even if clients connect as fast as they are taken.
 const LONGEST_BACKLOG: usize = 65_536;
@@ -39,6 +44,9 @@ pub(crate) async fn accept(
         match accepted {
             Ok(accepted) => serve(accepted),
             Err(error) if is_the_peers_doing(&error) => {}
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                return Err(format!("the socket is not listening: {error}").into());
+            }
             Err(error) => {
                 if logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
                     let message = "cannot accept connections; trying again";
@@ -49,18 +57,28 @@ pub(crate) async fn accept(
             }
         }
     }
-
-    // Closing a listener resets what is in its backlog, and those clients may have sent a request.
-    // Ask the kernel rather than tokio, which may not have heard of them yet.
-    let listener = listener.unregister()?;
-    let waiting: Vec<_> = std::iter::repeat_with(|| listener.socket().accept())
-        .take(LONGEST_BACKLOG)
-        .filter(|accepted| !accepted.as_ref().is_err_and(is_the_peers_doing))
-        .map_while(Result::ok)
-        .collect();
-    drop(listener);
-    waiting.into_iter().filter_map(|(socket, peer)| adopt(socket, &peer).ok()).for_each(serve);
+    close(listener, serve).await;
     Ok(())
+}
+
+/// Closing a listener resets what is in its backlog, and those clients may have sent a request.
+async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) {
+    if listener.refuse_new_clients() {
+        sleep(HANDSHAKE).await;
+    }
+    let give_up = Instant::now() + 2 * MOMENT;
+    for _ in 0..LONGEST_BACKLOG {
+        // Ask the kernel rather than tokio, which may not have heard of them yet.
+        let accepted = listener.socket().accept();
+        match accepted.and_then(|(socket, peer)| adopt(socket, &peer)) {
+            Ok(accepted) => serve(accepted),
+            Err(error) if is_the_peers_doing(&error) => {}
+            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+            // File descriptors come free as the other connections close.
+            Err(_) if Instant::now() < give_up => sleep(PAUSE).await,
+            Err(_) => break,
+        }
+    }
 }
 
 fn is_the_peers_doing(error: &io::Error) -> bool {
@@ -93,7 +111,10 @@ fn unix(stream: UnixStream) -> Accepted {
 }
 
 enum Registered {
-    Tcp(TcpListener),
+    Tcp {
+        listener: TcpListener,
+        exclusive: bool,
+    },
     #[cfg(unix)]
     Unix(Option<SocketFile>, UnixListener),
 }
@@ -101,7 +122,9 @@ enum Registered {
 impl Registered {
     fn new(listener: Listener) -> io::Result<Self> {
         match listener {
-            Listener::Tcp(listener) => TcpListener::from_std(listener).map(Self::Tcp),
+            Listener::Tcp { listener, exclusive } => {
+                Ok(Self::Tcp { listener: TcpListener::from_std(listener)?, exclusive })
+            }
             #[cfg(unix)]
             Listener::Unix(file, listener) => {
                 Ok(Self::Unix(file, UnixListener::from_std(listener)?))
@@ -111,17 +134,42 @@ impl Registered {
 
     async fn accept(&self) -> io::Result<Accepted> {
         match self {
-            Self::Tcp(listener) => listener.accept().await.map(|(stream, peer)| tcp(stream, peer)),
+            Self::Tcp { listener, .. } => {
+                listener.accept().await.map(|(stream, peer)| tcp(stream, peer))
+            }
             #[cfg(unix)]
             Self::Unix(_, listener) => Ok(unix(listener.accept().await?.0)),
         }
     }
 
-    fn unregister(self) -> io::Result<Listener> {
+    fn socket(&self) -> SockRef<'_> {
         match self {
-            Self::Tcp(listener) => listener.into_std().map(Listener::Tcp),
+            Self::Tcp { listener, .. } => listener.into(),
             #[cfg(unix)]
-            Self::Unix(file, listener) => Ok(Listener::Unix(file, listener.into_std()?)),
+            Self::Unix(_, listener) => listener.into(),
         }
     }
+
+    /// Returns whether from now on only handshakes that have begun can add to the backlog.
+    fn refuse_new_clients(&mut self) -> bool {
+        match self {
+            Self::Tcp { exclusive, .. } => *exclusive && hide(&self.socket()).is_ok(),
+            // Dropping it removes the socket's path.
+            #[cfg(unix)]
+            Self::Unix(file, _) => file.take().is_some(),
+        }
+    }
+}
+
+/// A listener that is tied to a network interface which does not exist matches no new SYN, so the
+/// kernel refuses those at once. Its backlog and its half-open connections are not affected.
+#[cfg(target_os = "linux")]
+fn hide(listener: &socket2::Socket) -> io::Result<()> {
+    // On Linux this one option serves IPv6 too.
+    listener.bind_device_by_index_v4(std::num::NonZero::new(i32::MAX.cast_unsigned()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn hide(_: &socket2::Socket) -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
 }

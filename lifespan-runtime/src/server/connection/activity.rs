@@ -1,16 +1,22 @@
 //! What is going on in one connection. No HTTP library tells, so the socket and the service take notes.
 
 use std::future::poll_fn;
-use std::sync::Arc;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::task::Poll;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 #[derive(Default)]
 pub(crate) struct Activity {
+    opened: Opened,
+    /// When it was last busy, in milliseconds since it was opened.
+    idle_since: AtomicU64,
     /// Complete request heads.
     requests: AtomicU32,
     /// Requests whose response is not yet handed over, and HTTP/2's stream tasks.
@@ -21,6 +27,7 @@ pub(crate) struct Activity {
     pub(crate) write_blocked: Flag,
 
     pub(crate) draining: Flag,
+    task: OnceLock<Waker>,
     /// Makes the socket ask the kernel for unread bytes, which tokio may not have heard of yet.
     pub(crate) closing: Flag,
 
@@ -30,6 +37,14 @@ pub(crate) struct Activity {
     pub(crate) reader: AtomicWaker,
     pub(crate) writer: AtomicWaker,
     pub(crate) socket_dropped: Notify,
+}
+
+struct Opened(Instant);
+
+impl Default for Opened {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
 }
 
 #[derive(Default)]
@@ -49,6 +64,23 @@ impl Flag {
 pub(crate) struct Busy(pub(crate) Arc<Activity>);
 
 impl Activity {
+    pub(super) fn opened(&self) -> Instant {
+        self.opened.0
+    }
+
+    pub(super) fn idle_since(&self) -> Instant {
+        self.opened() + Duration::from_millis(self.idle_since.load(Relaxed))
+    }
+
+    /// Has `event` set `draining` and wake this task, if it is kept. That spares every later poll
+    /// of the connection the locks of a token that all connections share.
+    pub(super) async fn drain_on(self: &Arc<Self>, event: Pin<&mut impl Future>) {
+        let _ = self.task.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+        if event.poll(&mut Context::from_waker(&self.clone().into())).is_ready() {
+            self.draining.set(true);
+        }
+    }
+
     pub(crate) fn requests(&self) -> u32 {
         self.requests.load(Relaxed)
     }
@@ -88,8 +120,17 @@ impl Activity {
     }
 }
 
+impl Wake for Activity {
+    fn wake(self: Arc<Self>) {
+        self.draining.set(true);
+        self.task.get().into_iter().for_each(Waker::wake_by_ref);
+    }
+}
+
 impl Drop for Busy {
     fn drop(&mut self) {
+        let age = self.0.opened().elapsed().as_millis();
+        self.0.idle_since.store(u64::try_from(age).unwrap_or(u64::MAX), Relaxed);
         self.0.reads_when_last_busy.store(self.0.reads(), Relaxed);
         self.0.busy.fetch_sub(1, Relaxed);
     }

@@ -1,60 +1,120 @@
-//! How a connection ends: at once if it is idle, and otherwise after its requests.
+//! When a connection is told to end, and how long it is waited for after that.
 
 use std::fmt::Display;
-use std::pin::Pin;
+use std::future::pending;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::activity::Activity;
 use crate::journal::log;
 use crate::server::Gate;
 
-/// For a request head, from the connect or from its first byte. hyper's own timeout would also
-/// close idle connections, which races with load balancers that keep theirs for longer.
+/// For a request head, from the connect or from its first byte.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The same during the stop, and for an HTTP/2 client's answer to GOAWAY.
+/// Closing an idle connection races with its next request, so the load balancer should be the one
+/// to do it. Google's keep theirs for ten minutes.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
+
+/// For a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
 
-/// An HTTP library's future for one connection.
+/// An HTTP/1 connection is not idle for this long after a response: a busy client's next request is
+/// already on its way, and it could not tell whether to send it again.
+const TURNAROUND: Duration = Duration::from_millis(100);
+
+/// A connection being served, which can be told to end after the requests that it has.
 pub(crate) trait Graceful: Future<Output = Result<(), Self::Error>> {
     type Error: Display;
 
-    /// Takes no more requests, and ends after those in progress.
     fn graceful_shutdown(self: Pin<&mut Self>);
 }
 
-/// Each `?` is the connection ending by itself.
+/// Serves until the connection should be dropped. Each `?` is the connection ending by itself.
 pub(crate) async fn drive(
     mut connection: Pin<&mut impl Graceful>,
-    activity: &Activity,
+    activity: &Arc<Activity>,
     gate: &Gate,
 ) -> Option<()> {
-    // A child, because a token that all connections polled would be contended.
-    let draining = gate.draining.child_token();
-    activity.draining.set(draining.is_cancelled());
-    let stalled = until(&mut connection, first(stalled(activity), draining.cancelled())).await?;
-    activity.draining.set(true);
+    let connection = &mut connection;
+    let mut draining = pin!(gate.draining.cancelled());
+    activity.drain_on(draining.as_mut()).await;
 
-    // From here on HTTP/1 responses say `Connection: close`. HTTP/2 says it with GOAWAY, right away.
-    let http2 = activity.until(|activity| activity.http2.get());
-    if !stalled && !until(&mut connection, first(http2, gate.closing.cancelled())).await? {
-        activity.closing.set(true);
-        until(&mut connection, async {}).await?;
-        if activity.expects_head() {
-            let _ = until(&mut connection, timeout(MOMENT, next_request(activity))).await?;
+    // From the drain on, HTTP/1 responses say `Connection: close`, which ends the connection.
+    let drain = activity.until(|activity| activity.draining.get());
+    if until(connection, first(drain, neglected(activity))).await? {
+        let http2 = activity.until(|activity| activity.http2.get());
+        if until(connection, first(http2, gate.closing.cancelled())).await? {
+            // A client that got GOAWAY before its first request would only connect again.
+            let used = activity.until(|activity| activity.requests() > 0);
+            let _ = until(connection, timeout_at(activity.opened() + MOMENT, used)).await?;
+        } else {
+            last_request(connection, activity).await?;
         }
     }
 
+    let reads = activity.reads();
     connection.as_mut().graceful_shutdown();
-    until(&mut connection, async {}).await?;
-    // hyper would wait without limit for the rest of a first head, or for a peer that is gone.
-    match (activity.requests(), activity.http2.get()) {
-        (0, _) => None,
-        (_, true) => until(&mut connection, silent(activity)).await,
-        (_, false) => until(&mut connection, std::future::pending()).await,
+    if activity.http2.get() {
+        until(connection, goaway_ignored(activity, reads)).await
+    } else if activity.requests() > 0 {
+        until(connection, pending()).await
+    } else {
+        // Half of a first head would be waited for without limit.
+        until(connection, async {}).await
     }
+}
+
+/// The client is taking too long over a request head, or has no more use for the connection.
+async fn neglected(activity: &Activity) {
+    loop {
+        let since = if activity.is_busy() { Instant::now() } else { activity.idle_since() };
+        let head_begun = activity.until(Activity::expects_head);
+        let overdue = match timeout_at(since + IDLE_TIMEOUT, head_begun).await {
+            Ok(()) => timeout(HEAD_TIMEOUT, next_request(activity)).await.is_err(),
+            Err(_) => !activity.is_busy() && activity.idle_since() <= since,
+        };
+        if overdue {
+            return;
+        }
+    }
+}
+
+/// Waits for an HTTP/1 request that is on its way as the listener closes.
+async fn last_request(connection: &mut Pin<&mut impl Graceful>, activity: &Activity) -> Option<()> {
+    let sent = activity.until(|activity| !activity.is_busy() && !activity.write_blocked.get());
+    until(connection, sent).await?;
+
+    activity.closing.set(true);
+    let seen = activity.requests();
+    let heard = activity.until(|activity| activity.expects_head() || activity.requests() != seen);
+    let _ = until(connection, timeout_at(activity.idle_since() + TURNAROUND, heard)).await?;
+    if activity.expects_head() {
+        let _ = until(connection, timeout(MOMENT, next_request(activity))).await?;
+    }
+    Some(())
+}
+
+/// HTTP/2 would wait for ever for the answer to its GOAWAY. `reads` is from before that.
+async fn goaway_ignored(activity: &Activity, reads: u32) {
+    let sent = Instant::now();
+    loop {
+        sleep(MOMENT).await;
+        // A client that has spoken since may be taking its time over a response's last bytes.
+        let gone = activity.reads() == reads && !activity.write_blocked.get();
+        let idle = activity.idle_since().max(sent).elapsed() >= IDLE_TIMEOUT;
+        if !activity.is_busy() && (gone || idle || activity.requests() == 0) {
+            return;
+        }
+    }
+}
+
+fn next_request(activity: &Activity) -> impl Future<Output = ()> {
+    let seen = activity.requests();
+    activity.until(move |activity| activity.requests() != seen)
 }
 
 /// Serves until `event`, or gives `None` if the connection ends first.
@@ -80,30 +140,5 @@ async fn first(one: impl Future, other: impl Future) -> bool {
         biased;
         _ = one => true,
         _ = other => false,
-    }
-}
-
-fn next_request(activity: &Activity) -> impl Future<Output = ()> {
-    let seen = activity.requests();
-    activity.until(move |activity| activity.requests() != seen)
-}
-
-async fn stalled(activity: &Activity) {
-    loop {
-        activity.until(Activity::expects_head).await;
-        if timeout(HEAD_TIMEOUT, next_request(activity)).await.is_err() {
-            return;
-        }
-    }
-}
-
-/// The client has not answered GOAWAY, and nothing is left to send to it.
-async fn silent(activity: &Activity) {
-    let reads = activity.reads();
-    loop {
-        sleep(MOMENT).await;
-        if activity.reads() == reads && !activity.is_busy() && !activity.write_blocked.get() {
-            return;
-        }
     }
 }

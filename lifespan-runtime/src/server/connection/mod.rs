@@ -4,6 +4,7 @@ mod accept;
 mod activity;
 mod drive;
 mod in_flight;
+mod linger;
 mod peer;
 mod socket;
 #[cfg(feature = "tls")]

@@ -4,13 +4,16 @@ use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use futures_util::task::AtomicWaker;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
+use super::linger::{self, Linger};
+
+const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 /// Registers a socket with the runtime in which it is called.
 #[cfg(feature = "actix")]
@@ -50,11 +53,35 @@ impl Socket for tokio::net::UnixStream {
 }
 
 pub(crate) struct Watched {
-    pub(crate) socket: Box<dyn Socket>,
+    socket: Box<dyn Socket>,
     pub(crate) activity: Arc<Activity>,
+    client_closed: bool,
+    linger: Option<Linger>,
 }
 
 impl Watched {
+    pub(crate) fn new(socket: Box<dyn Socket>, activity: Arc<Activity>) -> Self {
+        Self { socket, activity, client_closed: false, linger: None }
+    }
+
+    /// Asks the kernel, since tokio may not have heard of them yet.
+    fn has_unread_bytes(&self) -> bool {
+        self.socket.raw().peek(&mut [MaybeUninit::uninit()]).is_ok_and(|length| length > 0)
+    }
+
+    /// An HTTP/2 client sends as it reads, and closes as soon as we do. An idle HTTP/1 client does
+    /// neither, so it is waited for only if it has been seen to send.
+    fn may_send_more(&mut self, cx: &mut Context<'_>) -> bool {
+        if self.client_closed || self.activity.upgraded.get() {
+            return false;
+        }
+        match linger::discard(&mut *self.socket, cx) {
+            Poll::Ready(more) => more,
+            Poll::Pending if self.activity.http2.get() => true,
+            Poll::Pending => self.activity.draining.get() && self.has_unread_bytes(),
+        }
+    }
+
     fn check_cut(&self, waiter: &AtomicWaker, cx: &Context<'_>) -> io::Result<()> {
         if self.activity.upgraded.get() {
             waiter.register(cx.waker());
@@ -88,9 +115,15 @@ impl AsyncRead for Watched {
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         this.check_cut(&this.activity.reader, cx)?;
+        let (room, before) = (buf.remaining(), buf.filled().len());
         let read = Pin::new(&mut *this.socket).poll_read(cx, buf);
-        let unread = || this.socket.raw().peek(&mut [MaybeUninit::uninit()]).is_ok();
-        if read.is_ready() || (this.activity.closing.get() && unread()) {
+        if read.is_ready() {
+            this.client_closed = room > 0 && buf.remaining() == room;
+            if this.activity.reads() == 0 && buf.filled()[before..].starts_with(HTTP2_PREFACE) {
+                this.activity.http2.set(true);
+            }
+            this.activity.count_read();
+        } else if this.activity.closing.get() && this.has_unread_bytes() {
             this.activity.count_read();
         }
         read
@@ -119,11 +152,20 @@ impl AsyncWrite for Watched {
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().write(cx, |socket, cx| socket.poll_flush(cx))
+        self.check_cut(&self.activity.writer, cx)?;
+        Pin::new(&mut *self.get_mut().socket).poll_flush(cx)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().write(cx, |socket, cx| socket.poll_shutdown(cx))
+        let this = self.get_mut();
+        if this.linger.is_none() {
+            ready!(this.write(cx, |socket, cx| socket.poll_shutdown(cx)))?;
+            this.linger = this.may_send_more(cx).then(Linger::new);
+        }
+        match &mut this.linger {
+            Some(linger) => linger.poll(&mut *this.socket, cx).map(Ok),
+            None => Poll::Ready(Ok(())),
+        }
     }
 }
 

@@ -38,8 +38,10 @@ pub(crate) async fn open(
     let Some(acceptor) = acceptor else { return Some((Either::Left(socket), peer)) };
     // Boxed, so that a connection's task is not as large as a handshake for all its life.
     let stream = Box::pin(handshake(acceptor, socket, gate)).await?;
+    let (socket, session) = stream.get_ref();
+    socket.activity.http2.set(session.alpn_protocol() == Some(b"h2"));
     let mut peer = peer;
-    peer.certificates = stream.get_ref().1.peer_certificates().map(Arc::from);
+    peer.certificates = session.peer_certificates().map(Arc::from);
     Some((Either::Right(stream), peer))
 }
 

@@ -22,7 +22,7 @@ pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site:
     let activity = Arc::new(Activity::default());
     let _cut = CutOnDrop(&activity);
     {
-        let socket = Watched { socket, activity: activity.clone() };
+        let socket = Watched::new(socket, activity.clone());
         #[cfg(feature = "tls")]
         let Some((socket, peer)) =
             tls::open(socket, peer, site.tls.as_ref(), &site.context.gate).await
