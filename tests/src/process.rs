@@ -59,6 +59,12 @@ impl Process {
         nix::sys::signal::kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
     }
 
+    /// Sends a signal late enough not to count as a duplicate of one that has just been seen to act.
+    pub async fn signal_again(&self, signal: Signal) {
+        tokio::time::sleep(std::time::Duration::from_millis(150)).await;
+        self.signal(signal);
+    }
+
     /// Sends SIGTERM.
     pub fn terminate(&self) {
         self.signal(Signal::SIGTERM);

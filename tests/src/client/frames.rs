@@ -17,7 +17,9 @@ impl Frames {
     pub const SETTINGS: u8 = 4;
     pub const PING: u8 = 6;
     pub const GOAWAY: u8 = 7;
+    pub const WINDOW_UPDATE: u8 = 8;
 
+    pub const ACK: u8 = 1;
     pub const END_STREAM: u8 = 1;
     pub const END_HEADERS: u8 = 4;
 
@@ -29,11 +31,17 @@ impl Frames {
         Ok(frames)
     }
 
-    pub async fn send(&mut self, kind: u8, flags: u8, stream: u32, body: &[u8]) -> io::Result<()> {
+    pub fn encode(kind: u8, flags: u8, stream: u32, body: &[u8]) -> Vec<u8> {
         let length = u32::try_from(body.len()).unwrap().to_be_bytes();
-        self.0
-            .write_all(&[&length[1..], &[kind, flags], &stream.to_be_bytes(), body].concat())
-            .await?;
+        [&length[1..], &[kind, flags], &stream.to_be_bytes(), body].concat()
+    }
+
+    pub async fn send(&mut self, kind: u8, flags: u8, stream: u32, body: &[u8]) -> io::Result<()> {
+        self.write(&Self::encode(kind, flags, stream, body)).await
+    }
+
+    pub async fn write(&mut self, frames: &[u8]) -> io::Result<()> {
+        self.0.write_all(frames).await?;
         self.0.flush().await
     }
 

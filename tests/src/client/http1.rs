@@ -84,7 +84,8 @@ impl Http1 {
         rest
     }
 
-    async fn bytes(&mut self, length: usize) -> io::Result<Vec<u8>> {
+    /// The next `length` bytes, whatever they are.
+    pub async fn bytes(&mut self, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         soon("a body", self.0.read_exact(&mut bytes)).await?;
         Ok(bytes)

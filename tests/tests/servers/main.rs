@@ -1,0 +1,13 @@
+//! How servers stop: one table, whose rows are the tests and whose columns are the frameworks, the
+//! protocols and tokio's flavours. Each cell is a process that gets real signals.
+#![cfg(unix)]
+
+mod accepting;
+mod connections;
+mod deadline;
+mod draining;
+mod listeners;
+mod requests;
+mod streams;
+mod table;
+mod under_load;
