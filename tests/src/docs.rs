@@ -12,6 +12,8 @@ pages! {
     handles: "docs/handles.md",
     reference: "docs/reference.md",
     testing: "docs/testing.md",
+    axum: "docs/axum.md",
+    tonic: "docs/tonic.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
     operations: "docs/operations.md",
