@@ -4,6 +4,7 @@
 
 mod access;
 mod child;
+mod crowded_stop;
 mod exit;
 mod footprint;
 mod http;
@@ -24,6 +25,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("steps", steps::run),
     ("http", http::run),
     ("exit", exit::run),
+    ("crowded-stop", crowded_stop::run),
     ("footprint", footprint::run),
 ];
 
@@ -33,6 +35,7 @@ const CHILDREN: &[(&str, child::Main)] = &[
     ("per-request", |_| servers::with_a_per_request_field()),
     ("axum", |_| servers::plain_axum(false)),
     ("axum-nodelay", |_| servers::plain_axum(true)),
+    ("crowded", crowded_stop::serve),
     ("actix-web", |_| servers::plain_actix()),
     ("tokio-graceful-shutdown", |_| servers::with_subsystems()),
 ];

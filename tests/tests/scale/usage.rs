@@ -1,0 +1,34 @@
+//! What this process holds.
+
+use std::alloc::System;
+use std::fs;
+
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// Exact, so that a short run shows a leak that resident memory would hide.
+    pub heap_bytes: usize,
+    pub resident_kb: usize,
+    pub threads: usize,
+    pub descriptors: usize,
+}
+
+impl Usage {
+    pub fn now() -> Self {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let figure = |name| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+            line.trim_end_matches("kB").trim().parse().unwrap()
+        };
+        let (resident_kb, threads) = (figure("VmRSS:"), figure("Threads:"));
+        drop(status);
+        let descriptors = fs::read_dir("/proc/self/fd").unwrap().count();
+        let heap = HEAP.stats();
+        let heap_bytes = heap.bytes_allocated.saturating_sub(heap.bytes_deallocated);
+        Self { heap_bytes, resident_kb, threads, descriptors }
+    }
+}
