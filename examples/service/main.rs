@@ -5,7 +5,9 @@
 //! curl localhost:3000/notes --json '{"text": "hello"}'
 //! ```
 
+mod api;
 mod config;
+mod log;
 mod notes;
 mod outbox;
 
@@ -13,10 +15,11 @@ use lifespan::axum::Server;
 use lifespan::{Task, lifespan};
 use sqlx::{Sqlite, SqlitePool, Transaction};
 
-use crate::config::Config;
+pub use self::config::Config;
 
+/// Start-up goes down this struct, and teardown goes back up.
 #[lifespan]
-struct AppState {
+pub struct AppState {
     #[input]
     config: Config,
 
@@ -36,15 +39,19 @@ struct AppState {
     )]
     tx: Transaction<'static, Sqlite>,
 
-    #[task(run = outbox::deliver(db, &config.delivery_file).await?, every = "250ms", on_error = restart)]
+    #[task(
+        run = outbox::deliver(db, &config.delivery_file).await?,
+        every = "250ms",
+        on_error = restart,
+    )]
     outbox: Task,
 }
 
 #[lifespan::main]
 async fn main() -> anyhow::Result<()> {
-    tracing_subscriber::fmt().init();
+    log::to_stdout();
     let config = Config::from_env()?;
-    let server = Server::new(("127.0.0.1", config.port), notes::router()).probes();
+    let server = Server::new(("127.0.0.1", config.port), api::router()).probes();
     AppState::builder(config).serve(server).await?;
     Ok(())
 }

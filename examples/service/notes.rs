@@ -1,30 +1,17 @@
-//! The HTTP API.
+//! Notes, and the tables that hold them.
 
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use lifespan::Link;
 use serde::{Deserialize, Serialize};
-use sqlx::SqlitePool;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Row, SqliteConnection, SqlitePool, query};
 
-use crate::AppState;
-use crate::app_state::{Db, Tx};
+#[derive(Deserialize)]
+pub struct NewNote {
+    text: String,
+}
 
 #[derive(Serialize)]
 pub struct Note {
     id: i64,
-    text: String,
-}
-
-impl From<(i64, String)> for Note {
-    fn from((id, text): (i64, String)) -> Self {
-        Self { id, text }
-    }
-}
-
-#[derive(Deserialize)]
-struct NewNote {
     text: String,
 }
 
@@ -37,37 +24,29 @@ pub async fn create_tables(db: &SqlitePool) -> sqlx::Result<()> {
     Ok(())
 }
 
-pub fn router() -> Router<Link<AppState>> {
-    Router::new().route("/notes", get(list).post(create))
+pub async fn all(db: &SqlitePool) -> sqlx::Result<Vec<Note>> {
+    query("select id, text from notes order by id").try_map(note).fetch_all(db).await
 }
 
-async fn list(db: Db<'_>) -> Result<Json<Vec<Note>>, ApiError> {
-    let rows = sqlx::query_as::<_, (i64, String)>("select id, text from notes order by id");
-    Ok(Json(rows.fetch_all(&*db).await?.into_iter().map(Note::from).collect()))
+/// Writes the note and its place in the outbox. In one transaction, neither can exist alone.
+pub async fn add(tx: &mut SqliteConnection, NewNote { text }: NewNote) -> sqlx::Result<Note> {
+    let inserted =
+        query("insert into notes (text) values (?)").bind(&text).execute(&mut *tx).await?;
+    let id = inserted.last_insert_rowid();
+    query("insert into outbox (id) values (?)").bind(id).execute(tx).await?;
+    Ok(Note { id, text })
 }
 
-/// Both rows are committed before the 201 is sent, or neither is.
-async fn create(
-    mut tx: Tx<'_>,
-    Json(note): Json<NewNote>,
-) -> Result<(StatusCode, Json<Note>), ApiError> {
-    let insert = sqlx::query("insert into notes (text) values (?)").bind(&note.text);
-    let id = insert.execute(&mut **tx).await?.last_insert_rowid();
-    sqlx::query("insert into outbox (id) values (?)").bind(id).execute(&mut **tx).await?;
-    Ok((StatusCode::CREATED, Json(Note { id, text: note.text })))
-}
-
-struct ApiError(sqlx::Error);
-
-impl From<sqlx::Error> for ApiError {
-    fn from(error: sqlx::Error) -> Self {
-        Self(error)
+/// Empties the outbox, and gives the notes that were in it, oldest first.
+pub async fn take_outbox(tx: &mut SqliteConnection) -> sqlx::Result<Vec<Note>> {
+    let waiting = query("select id, text from outbox join notes using (id) order by id");
+    let notes = waiting.try_map(note).fetch_all(&mut *tx).await?;
+    if !notes.is_empty() {
+        query("delete from outbox").execute(tx).await?;
     }
+    Ok(notes)
 }
 
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        tracing::error!(error = self.0.to_string(), "request failed");
-        StatusCode::INTERNAL_SERVER_ERROR.into_response()
-    }
+fn note(row: SqliteRow) -> sqlx::Result<Note> {
+    Ok(Note { id: row.try_get("id")?, text: row.try_get("text")? })
 }

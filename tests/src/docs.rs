@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    actix: "docs/actix.md",
     handles: "docs/handles.md",
     reference: "docs/reference.md",
     testing: "docs/testing.md",

@@ -42,7 +42,7 @@ impl Http {
         let (site, shutting_down) = (Rc::new(site), Rc::new(Cell::new(false)));
         let (responder, signal) = (site.clone(), shutting_down.clone());
         let factory = HttpService::build()
-            // `drive` has the timeouts. Closing idle connections would race with load balancers.
+            // `drive` has the timeouts.
             .keep_alive(KeepAlive::Os)
             .client_request_timeout(Duration::ZERO)
             .client_disconnect_timeout(LINGER)

@@ -1,0 +1,10 @@
+//! The main example, as a real process on a real SQLite file.
+#![cfg(unix)]
+
+mod api;
+mod delivery;
+mod home;
+mod rolling_restart;
+mod starting;
+mod stopping;
+mod transactions;
