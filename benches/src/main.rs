@@ -3,6 +3,7 @@
 //! `cargo run --release -p lifespan-benches` runs them all; name groups to run only those.
 
 mod access;
+mod access_actix;
 mod child;
 mod crowded_stop;
 mod exit;
@@ -21,6 +22,7 @@ type Group = fn() -> Result<()>;
 
 const GROUPS: &[(&str, Group)] = &[
     ("access", access::run),
+    ("access-actix", access_actix::run),
     ("spawn", spawn::run),
     ("steps", steps::run),
     ("http", http::run),
