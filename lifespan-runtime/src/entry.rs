@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::{ExitCode, Termination};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::runtime;
@@ -16,6 +17,10 @@ use crate::error::Report;
 use crate::journal::to_stderr;
 use crate::sync::Mutex;
 use crate::tracker::{Label, Tracker};
+
+/// For blocking work that is about to end, such as the write behind a tokio file that was dropped.
+/// It is less than the margin by which a forced exit follows the stop's deadline.
+const LAST_WRITES: Duration = Duration::from_millis(300);
 
 /// Set only under `#[lifespan::main]`.
 static PROCESS: OnceLock<Process> = OnceLock::new();
@@ -46,7 +51,7 @@ pub fn main(flavor: Flavor, body: impl Future<Output: MainOutput>) -> ExitCode {
     runtime.block_on(process.lifespans.idle());
     let code = output.map(MainOutput::report);
     // Dropping it would wait for ever on a thread that the stop has given up on.
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(LAST_WRITES);
     code.unwrap_or_else(|panic| resume_unwind(panic))
 }
 

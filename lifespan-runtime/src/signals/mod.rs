@@ -22,11 +22,14 @@ use crate::sync::Mutex;
 const ECHO: Duration = Duration::from_millis(100);
 
 static SIGNALS: Mutex<Signals> =
-    Mutex::new(Signals { taken: false, last: None, listeners: Slab::new() });
+    Mutex::new(Signals { taken: false, last: None, unheeded: None, listeners: Slab::new() });
 
 struct Signals {
     taken: bool,
     last: Option<Instant>,
+    /// A SIGTERM that came while a run was stopping anyway. Its caller never hears of it, and may
+    /// go on to another run, as from a migration to the service.
+    unheeded: Option<Signal>,
     listeners: Slab<Listener>,
 }
 
@@ -45,12 +48,15 @@ pub(crate) fn listen(run: &Run) -> io::Result<impl Future<Output = ()> + use<>> 
         signals.taken = true;
     }
     let control = run.control.clone();
-    let listener = Listener {
+    let mut listener = Listener {
         control: control.clone(),
         deadline: Deadline::new(run),
         received: 0,
         terminated: false,
     };
+    if let Some(signal) = signals.unheeded.take() {
+        listener.receive(signal);
+    }
     let subscription = Subscription(signals.listeners.insert(listener));
     Ok(async move {
         let subscription = subscription;
@@ -67,22 +73,34 @@ fn receive(signal: Signal) -> bool {
         return true;
     }
     signals.last = Some(Instant::now());
-    for (_, listener) in &mut signals.listeners {
-        listener.received += 1;
-        listener.terminated |= signal.terminates;
-        match listener.received {
+    if signals.listeners.is_empty() {
+        return false;
+    }
+    let was_stopping = signals.listeners.iter().all(|(_, listener)| listener.stops_by_itself());
+    if was_stopping && signal.terminates {
+        signals.unheeded = Some(signal);
+    }
+    signals.listeners.iter_mut().for_each(|(_, listener)| listener.receive(signal));
+    true
+}
+
+impl Listener {
+    fn stops_by_itself(&self) -> bool {
+        self.control.is_stopping() && self.received == 0
+    }
+
+    fn receive(&mut self, signal: Signal) {
+        self.received += 1;
+        self.terminated |= signal.terminates;
+        match self.received {
             1 => {
-                listener.control.stop(Cause::Signal(signal));
-                listener.deadline.arm();
+                self.control.stop(Cause::Signal(signal));
+                self.deadline.arm();
             }
-            2 => listener.control.hurried.cancel(),
-            _ => deadline::exit(
-                128 + signal.number,
-                "a third signal came; exiting at once".to_owned(),
-            ),
+            2 => self.control.hurried.cancel(),
+            _ => deadline::exit(128 + signal.number, "a third signal came; exiting at once".into()),
         }
     }
-    !signals.listeners.is_empty()
 }
 
 struct Subscription(usize);

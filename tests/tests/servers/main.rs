@@ -6,6 +6,7 @@ mod accepting;
 mod connections;
 mod deadline;
 mod draining;
+mod idle_timeout;
 mod listeners;
 mod requests;
 mod streams;

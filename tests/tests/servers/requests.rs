@@ -85,6 +85,22 @@ fn a_client_that_leaves_during_the_stop_is_not_waited_for() {
 }
 
 #[test]
+fn an_http2_request_that_its_client_cancels_is_not_waited_for() {
+    let http2 = |column: &Column| column.http2;
+    row_where(http2, async |column| {
+        let mut service = column.start(&[]).await;
+        let mut client = service.connect().await;
+        tokio::select! {
+            response = client.call("/answer/hang") => panic!("it got {response:?}"),
+            _ = service.wait_for("request begins") => {}
+        }
+
+        service.terminate();
+        service.stops_cleanly_after(&["request dropped\n", "cache.release begins"]).await;
+    });
+}
+
+#[test]
 fn an_upload_in_progress_may_finish() {
     let http1 = |column: &Column| !column.http2;
     row_where(http1, async |column| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lifespan_tests::client::Http1;
+use lifespan_tests::client::{Frames, Http1};
 
 use crate::table::{Column, SHORT_STOP, Service, row, row_where};
 
@@ -69,5 +69,33 @@ fn a_websocket_that_ignores_the_stop_is_cut_at_the_deadline() {
         service.terminate();
         assert_eq!(socket.closed().await, b"");
         service.stops_cleanly_after(&["socket dropped", "cache.release begins"]).await;
+    });
+}
+
+#[test]
+fn nothing_is_released_under_a_websocket_over_http2() {
+    let applies = |column: &Column| column.http2 && column.framework == "axum";
+    row_where(applies, async |column| {
+        let mut service = column.start(&[]).await;
+        let mut client = Frames::over(service.stream().await).await.unwrap();
+        let head = Frames::header_block(&[
+            (":method", "CONNECT"),
+            (":protocol", "websocket"),
+            (":scheme", "http"),
+            (":authority", "test"),
+            (":path", "/socket"),
+            ("sec-websocket-version", "13"),
+        ]);
+        client.send(Frames::HEADERS, Frames::END_HEADERS, 1, &head).await.unwrap();
+        service.wait_for("socket begins").await;
+
+        service.terminate();
+        client.next_of(Frames::GOAWAY).await.unwrap();
+        // Longer than a client without streams may ignore GOAWAY.
+        tokio::time::sleep(Duration::from_millis(1300)).await;
+        service.go();
+        assert_eq!(client.next_of(Frames::DATA).await.unwrap(), b"\x81\x07goodbye");
+        drop(client);
+        service.stops_cleanly_after(&["socket ends", "worker.stop begins"]).await;
     });
 }

@@ -1,0 +1,58 @@
+//! The limit on a connection without requests is too long to wait for, so these run on paused time.
+
+use std::time::Duration;
+
+use axum::Router;
+use lifespan::axum::Server;
+use lifespan::lifespan;
+use lifespan_tests::client::Frames;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Instant, timeout};
+
+use crate::table::Column;
+
+#[lifespan]
+struct App {}
+
+/// Sends `bytes`, which begin with a whole request, and gives the minutes until the server closes.
+async fn minutes_held_by(bytes: &[u8]) -> u64 {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let server = Server::new(listener, Router::new().fallback(async || "done"));
+    tokio::spawn(App::builder().stop_on(std::future::pending::<()>()).serve(server));
+
+    client.write_all(bytes).await.unwrap();
+    let mut received = Vec::new();
+    while !received.windows(4).any(|text| text == b"done") {
+        assert_ne!(client.read_buf(&mut received).await.unwrap(), 0);
+    }
+
+    tokio::time::pause();
+    let began = Instant::now();
+    // In steps, because paused time jumps to the next timer without waiting for a socket.
+    while timeout(Duration::from_secs(1), client.read_to_end(&mut received)).await.is_err() {
+        assert!(began.elapsed() < Duration::from_secs(3600), "the connection is still open");
+    }
+    (began.elapsed().as_secs() + 30) / 60
+}
+
+fn request(http2: bool) -> Vec<u8> {
+    Column { framework: "axum", http2, tls: false, flavor: "current_thread" }.first_request("/")
+}
+
+#[tokio::test]
+async fn an_idle_connection_outlasts_a_load_balancers_but_not_for_ever() {
+    assert_eq!(minutes_held_by(&request(false)).await, 11);
+}
+
+#[tokio::test]
+async fn half_a_head_that_came_with_the_request_before_cannot_hold_a_connection() {
+    assert_eq!(minutes_held_by(&[&request(false)[..], b"GET / HT"].concat()).await, 11);
+}
+
+#[tokio::test]
+async fn half_of_a_later_http2_head_cannot_hold_a_connection() {
+    let half = Frames::encode(Frames::HEADERS, 0, 3, &Frames::header_block(&[(":method", "GET")]));
+    assert_eq!(minutes_held_by(&[request(true), half].concat()).await, 11);
+}
