@@ -66,15 +66,18 @@ async fn an_untracked_blocking_task_does_not_keep_the_process() {
 #[tokio::test]
 async fn a_drop_that_blocks_does_not_wedge_the_other_releases() {
     each(pairs(MAINS, FLAVORS), async |(main, flavor)| {
-        let exit = stopped(&[main, flavor, SHORT_STOP, "cache.drop=block"]).await;
-        exit.code(1).logged(&[
-            "cache.drop blocks",
-            "did not finish",
-            "db.release ends",
-            "telemetry.release ends",
-        ]);
+        let exit = stopped(&[main, flavor, SHORT_STOP, "guard.drop=block"]).await;
+        exit.code(1).logged(&released_after(&["guard.drop blocks"]));
+        exit.reported(&["_guard (release): did not finish"]);
     })
     .await;
+}
+
+#[tokio::test]
+async fn an_async_release_that_blocks_one_worker_does_not_wedge_the_others() {
+    let exit = stopped(&[SHORT_STOP, "cache.release=block"]).await;
+    exit.code(1).reported(&["cache (release): did not finish"]);
+    exit.logged(&["cache.release blocks", "db.release ends", "telemetry.release ends"]);
 }
 
 #[tokio::test]
