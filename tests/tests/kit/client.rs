@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use lifespan::testing::{self, Fault, Inject};
 use lifespan::{Action, Link, Task, lifespan};
-use lifespan_tests::Events;
+use lifespan_tests::{Events, soon};
 
 use crate::panic_of;
 
@@ -95,7 +95,8 @@ async fn a_failed_release_fails_a_test_that_passed() {
 async fn a_failed_task_ends_a_test_that_would_wait_for_ever() {
     let builder = Shop::builder(Events::default()).inject("cashier", Action::Run, Fault::Error);
     let test = testing::client(builder, router(), async |_, _| std::future::pending::<()>().await);
-    assert_eq!(test.await.unwrap_err().failures()[0].to_string(), "cashier (run): injected error");
+    let error = soon("the test to be cancelled", test).await.unwrap_err();
+    assert_eq!(error.failures()[0].to_string(), "cashier (run): injected error");
 }
 
 #[tokio::test]
