@@ -1,12 +1,13 @@
 //! `#[derive(Extract)]`. The runtime knows which frameworks are enabled, so it writes the impls.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
-use syn::{Data, DeriveInput, GenericParam};
+use quote::quote;
+use syn::{Data, DeriveInput};
 
 use crate::errors::mistake;
 use crate::options;
 use crate::runtime::Runtime;
+use crate::tokens::without_default;
 
 pub fn expand(item: TokenStream) -> TokenStream {
     syn::parse2(item).and_then(describe).unwrap_or_else(syn::Error::into_compile_error)
@@ -40,13 +41,4 @@ fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
             { #(#members: #types,)* }
         }
     })
-}
-
-fn without_default(mut parameter: GenericParam) -> TokenStream {
-    match &mut parameter {
-        GenericParam::Type(parameter) => parameter.default = None,
-        GenericParam::Const(parameter) => parameter.default = None,
-        GenericParam::Lifetime(_) => {}
-    }
-    parameter.into_token_stream()
 }

@@ -4,12 +4,12 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    FnArg, GenericArgument, ItemFn, PathArguments, PathSegment, ReturnType, Signature, Type,
+    FnArg, GenericArgument, Ident, ItemFn, PathArguments, PathSegment, ReturnType, Signature, Type,
 };
 
 use crate::errors::mistake;
 use crate::options;
-use crate::runtime::{Runtime, generated};
+use crate::runtime::{Runtime, ends, generated};
 use crate::tokens::has_word;
 
 /// axum implements `Handler` for functions of up to this many arguments.
@@ -40,11 +40,12 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let span = generated(signature.ident.span());
     let private = runtime.private(span);
     let extractors = extractors.iter().enumerate().map(|(position, ty)| {
-        if position + 1 == extractors.len() {
-            quote_spanned!(span=> __state.last_argument::<#ty, _>();)
-        } else {
-            quote_spanned!(span=> __state.argument::<#ty>();)
-        }
+        let method = if position + 1 == extractors.len() { "last" } else { "leading" };
+        // An error points at the method, so that lies on the type's name.
+        let at = last_segment(ty).map_or(ends(ty).0, |segment| segment.ident.span());
+        let (at, argument) = (generated(at), quote_spanned!(span=> __state.argument::<#ty>()));
+        let method = Ident::new(method, at);
+        quote_spanned!(at=> let __argument = #argument; __argument.#method();)
     });
     let name = &signature.ident;
     let owner = mentions(signature, "Self").then(|| quote_spanned!(span=> Self::));

@@ -1,9 +1,9 @@
 //! How generated code names the runtime crate, and which spans it carries.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, TokenStreamExt, quote};
 use syn::parse::ParseStream;
-use syn::{LitStr, Path, Token};
+use syn::{Ident, LitStr, Path, Token};
 
 use crate::errors::mistake;
 
@@ -35,33 +35,59 @@ impl Runtime {
         Ok(Self(Some(Path::parse_mod_style(input)?)))
     }
 
-    pub fn root(&self, span: Span) -> TokenStream {
-        let Some(path) = &self.0 else { return quote_spanned!(span=> ::lifespan) };
-        let relocate = |mut token: TokenTree| {
-            token.set_span(token.span().located_at(span));
-            token
+    pub fn root(&self, span: Span) -> RuntimePath<'_> {
+        RuntimePath { custom: self.0.as_ref(), span, from_child: false, private: false }
+    }
+
+    pub fn private(&self, span: Span) -> RuntimePath<'_> {
+        RuntimePath { private: true, ..self.root(span) }
+    }
+
+    /// The root as seen from a child module, which must also have [`Self::import_for_child_module`].
+    pub fn root_in_child_module(&self, span: Span) -> RuntimePath<'_> {
+        let from_child = self.relative_start().is_some_and(|first| first == "super");
+        RuntimePath { from_child, ..self.root(span) }
+    }
+
+    pub fn import_for_child_module(&self) -> Option<TokenStream> {
+        self.relative_start().filter(|first| *first != "super").map(|_| quote! { use super::*; })
+    }
+
+    fn relative_start(&self) -> Option<&Ident> {
+        let relative = self.0.as_ref().filter(|path| path.leading_colon.is_none())?;
+        Some(&relative.segments.first()?.ident)
+    }
+}
+
+/// A path into the runtime. It writes itself token by token, which is several times cheaper than
+/// splicing in a stream: that takes calls into the compiler.
+#[derive(Clone, Copy)]
+pub struct RuntimePath<'a> {
+    custom: Option<&'a Path>,
+    span: Span,
+    from_child: bool,
+    private: bool,
+}
+
+impl ToTokens for RuntimePath<'_> {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let segment = |name, tokens: &mut TokenStream| {
+            Token![::](self.span).to_tokens(tokens);
+            tokens.append(Ident::new(name, self.span));
         };
-        path.to_token_stream().into_iter().map(relocate).collect()
-    }
-
-    pub fn private(&self, span: Span) -> TokenStream {
-        let root = self.root(span);
-        quote_spanned!(span=> #root::__private)
-    }
-
-    /// The path as seen from a child module, and the import that it needs there.
-    pub fn in_child_module(&self) -> (TokenStream, TokenStream) {
-        let root = self.root(Span::call_site());
-        let relative = self.0.as_ref().filter(|path| path.leading_colon.is_none());
-        match relative.and_then(|path| path.segments.first()).map(|first| &first.ident) {
-            Some(first) if first == "super" => (quote!(super::#root), quote!()),
-            Some(_) => (
-                root,
-                quote!(
-                    use super::*;
-                ),
-            ),
-            None => (root, quote!()),
+        if self.from_child {
+            Token![super](self.span).to_tokens(tokens);
+            Token![::](self.span).to_tokens(tokens);
+        }
+        match self.custom {
+            None => segment("lifespan", tokens),
+            Some(path) => tokens.extend(path.to_token_stream().into_iter().map(|mut token| {
+                token.set_span(token.span().located_at(self.span));
+                token
+            })),
+        }
+        if self.private {
+            segment("__private", tokens);
         }
     }
 }

@@ -99,12 +99,14 @@ pub trait MainOutput {
     fn report(self) -> ExitCode;
 }
 
+#[diagnostic::do_not_recommend]
 impl MainOutput for () {
     fn report(self) -> ExitCode {
         ExitCode::SUCCESS
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl MainOutput for ExitCode {
     fn report(self) -> ExitCode {
         self

@@ -57,6 +57,21 @@ impl Kind {
         self.keys().first().copied()
     }
 
+    /// The key that `word` stands for in other libraries.
+    pub fn synonym(self, word: &str) -> Option<Key> {
+        let key = match word {
+            "init" | "new" | "create" | "build" | "setup" | "start" | "startup" => self.start()?,
+            "cleanup" | "close" | "drop" | "teardown" | "stop" | "shutdown" => self.end(),
+            "health" | "health_check" | "ready" => Key::Check,
+            "if" | "enabled" | "condition" => Key::When,
+            "retries" | "attempts" => Key::Retry,
+            "interval" | "period" => Key::Every,
+            "depends_on" | "deps" | "requires" => Key::After,
+            _ => return None,
+        };
+        self.keys().contains(&key).then_some(key)
+    }
+
     /// The key whose expression ends it.
     pub fn end(self) -> Key {
         if self == Self::Hook { Key::OnShutdown } else { Key::Release }

@@ -102,6 +102,8 @@ pub enum Target {
     Taken(usize),
     Own,
     Provided(Provided),
+    /// Not mentioned, but spelt almost like a name that is. With it in scope, rustc suggests it.
+    Suggested(usize),
 }
 
 impl Field {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::Fallible;
+use super::{Fallible, any};
 use crate::{Builder, Lifespan, Task};
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
@@ -52,60 +52,49 @@ impl Verdict for () {}
 impl Verdict for Never {}
 
 /// The value that a `check` leaves after its `?`, such as a query's row count. It may be ignored,
-/// unless it is a `bool`, a `Result` or a future.
+/// unless it is a `bool`, a `Result` or a future: for those `verdict` gives the value's own type,
+/// which is no [`Verdict`], and for all others `()`.
 ///
 /// Method lookup tries this type and then each `Deref` target, so the first impl that fits wins.
-pub struct Checked<T>(Suspect<T>);
+pub struct Leftover<T>(Suspect<T>);
 pub struct Suspect<T>(Pending<T>);
 pub struct Pending<T>(Harmless, PhantomData<T>);
 pub struct Harmless;
 
-impl<T> Checked<T> {
+impl<T> Leftover<T> {
     pub fn new(_: &T) -> Self {
         Self(Suspect(Pending(Harmless, PhantomData)))
     }
 }
 
-impl Checked<()> {
-    pub fn may_be_ignored(&self) -> Fallible<()> {
-        Ok(())
-    }
+/// Comes first, to decide a type that is still unknown.
+impl Leftover<()> {
+    pub fn verdict(&self) {}
 }
 
 impl Suspect<bool> {
-    pub fn may_be_ignored(&self) -> Fallible<()>
-    where
-        for<'unmet> bool: Verdict,
-    {
-        Ok(())
+    pub fn verdict(&self) -> bool {
+        any()
     }
 }
 
 impl<T, E> Suspect<Result<T, E>> {
-    pub fn may_be_ignored(&self) -> Fallible<()>
-    where
-        Result<T, E>: Verdict,
-    {
-        Ok(())
+    pub fn verdict(&self) -> Result<T, E> {
+        any()
     }
 }
 
 impl<F: IntoFuture> Pending<F> {
-    pub fn may_be_ignored(&self) -> Fallible<()>
-    where
-        F: Verdict,
-    {
-        Ok(())
+    pub fn verdict(&self) -> F {
+        any()
     }
 }
 
 impl Harmless {
-    pub fn may_be_ignored(&self) -> Fallible<()> {
-        Ok(())
-    }
+    pub fn verdict(&self) {}
 }
 
-impl<T> Deref for Checked<T> {
+impl<T> Deref for Leftover<T> {
     type Target = Suspect<T>;
 
     fn deref(&self) -> &Suspect<T> {
@@ -140,6 +129,16 @@ pub trait IsTask {}
 impl IsTask for Task {}
 
 #[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be mounted, because it is not a lifespan",
+    label = "this type has no `#[lifespan]` attribute",
+    note = "put `#[lifespan]` on it, or make the field a `#[resource(acquire = ..)]`"
+)]
+pub trait Mountable {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Lifespan> Mountable for A {}
+
+#[diagnostic::on_unimplemented(
     message = "`with` must give the builder of `{A}`, but this is `{Self}`",
     label = "not the builder of `{A}`",
     note = "write `with = {A}::builder(..)`; the parent starts and stops it"
@@ -149,6 +148,10 @@ pub trait BuilderOf<A: Lifespan>: Into<Builder<A>> {}
 #[diagnostic::do_not_recommend]
 impl<A: Lifespan, B: Into<Builder<A>>> BuilderOf<A> for B {}
 
-pub fn builder<A: Lifespan, B: BuilderOf<A>>(builder: B) -> Builder<A> {
-    builder.into()
-}
+#[diagnostic::on_unimplemented(
+    message = "a `#[per_request]` field has no accessor: its value exists only during a request",
+    label = "the state does not hold this field",
+    note = "in a handler, take its extractor as an argument: `mut tx: app_state::Tx<'_>`",
+    note = "anywhere else, make a value of your own from the fields that its `acquire` mentions"
+)]
+pub trait OutsideARequest {}

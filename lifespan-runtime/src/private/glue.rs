@@ -1,21 +1,123 @@
-//! The parts of a table and of its functions that are the same for every struct. Here they are
-//! type-checked once, rather than at each edit of the user's crate.
+//! What generated code does that is the same for every struct. Here it is type-checked once,
+//! rather than at each edit of the user's crate.
 
 use std::sync::{Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 
-use super::expect::IsTask;
-use crate::plan::{Args, Given, Kind, Output, Step, Table, Value};
+use super::Draft;
+use super::expect::BuilderOf;
+use crate::plan::{Args, Given, Output, Table, Value};
 use crate::state::{Deps, empty_cell};
-use crate::{BoxError, Builder, Lifespan, Plan, Task};
+use crate::{BoxError, Builder, Lifespan, Plan};
 
 /// What an expression gives, once `?` has had its say.
 pub type Fallible<T> = Result<T, BoxError>;
 
-pub fn ok<T>(value: T) -> Fallible<T> {
-    Ok(value)
+/// Has every function with a bound on a field's type. Generated code names it only as a
+/// [`Gate`](super::Gate).
+pub struct Glue;
+
+/// Running an expression. `erase` is one of the functions further down.
+impl Glue {
+    pub fn ok<T>(value: T) -> Fallible<T> {
+        Ok(value)
+    }
+
+    // When the types differ, rustc quotes the next line, and so its comment is advice to the user.
+    #[rustfmt::skip]
+    pub fn acquired<T>(value: T) -> Fallible<T> { // A future needs `.await`, and a `Result` `?`.
+        Ok(value)
+    }
+
+    pub fn future<'f, T: 'f>(
+        erase: fn(T) -> Option<Value>,
+        expression: impl Future<Output = Fallible<T>> + Send + 'f,
+    ) -> BoxFuture<'f, Output> {
+        expression.map_ok(erase).boxed()
+    }
+
+    pub fn call<T>(
+        erase: fn(T) -> Option<Value>,
+        expression: impl FnOnce() -> Fallible<T>,
+    ) -> Output {
+        expression().map(erase)
+    }
+
+    pub fn release(release: impl Future<Output = ()> + Send + 'static) -> BoxFuture<'static, ()> {
+        release.boxed()
+    }
+
+    pub fn finish(
+        args: Args<'static>,
+        release: impl Future<Output = Fallible<()>>,
+    ) -> impl Future<Output = ()> {
+        args.finish(release)
+    }
+
+    pub fn child<A: Lifespan>(builder: impl BuilderOf<A>) -> Fallible<Builder<A>> {
+        Ok(builder.into())
+    }
+}
+
+/// Turning what an expression gives into what the engine stores.
+impl Glue {
+    pub fn unit((): ()) -> Option<Value> {
+        None
+    }
+
+    pub fn shared<T: Send + 'static>(value: T) -> Option<Value> {
+        Some(Box::new(value))
+    }
+
+    pub fn shared_option<T: Send + 'static>(value: Option<T>) -> Option<Value> {
+        value.and_then(Self::shared)
+    }
+
+    /// A value that is taken and never borrowed waits in a `Mutex`, so that it need not be `Sync`.
+    pub fn moved<T: Send + 'static>(value: T) -> Option<Value> {
+        Self::shared(Mutex::new(value))
+    }
+
+    pub fn moved_option<T: Send + 'static>(value: Option<T>) -> Option<Value> {
+        value.and_then(Self::moved)
+    }
+
+    pub fn unwrap_moved<T>(value: Mutex<T>) -> T {
+        value.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn mounted<A: Lifespan>(builder: Builder<A>) -> Option<Value> {
+        assert!(
+            builder.faulty_plan.is_none(),
+            "inject a child's fault on the outermost builder, by its path: `child.field`"
+        );
+        Some(Box::new(builder.given))
+    }
+}
+
+/// The struct as a whole.
+impl Glue {
+    pub fn table<A: Lifespan>(
+        name: &'static str,
+        concurrent: bool,
+        steps: &[fn() -> Draft],
+        assemble: fn(&Deps) -> Value,
+    ) -> Table {
+        let steps = steps.iter().map(|draft| draft().0);
+        Table { steps: steps.collect(), ..table::<A>(name, concurrent, assemble) }
+    }
+
+    pub const fn scopes<A: Lifespan>() -> usize {
+        A::SCOPES
+    }
+
+    /// Replaces the field at `index`.
+    pub fn with<A>(mut builder: Builder<A>, index: usize, value: Option<Value>) -> Builder<A> {
+        builder.given.values.push((index, value));
+        builder
+    }
 }
 
 /// Stands for a value in code that is only type-checked.
@@ -23,78 +125,19 @@ pub fn any<T>() -> T {
     unreachable!("generated code never gets here")
 }
 
-pub fn future<'f, T: 'f>(
-    erase: fn(T) -> Option<Value>,
-    expression: impl Future<Output = Fallible<T>> + Send + 'f,
-) -> BoxFuture<'f, Output> {
-    expression.map_ok(erase).boxed()
-}
-
-pub fn call<T>(erase: fn(T) -> Option<Value>, expression: impl FnOnce() -> Fallible<T>) -> Output {
-    expression().map(erase)
-}
-
-pub fn finish(
-    args: Args<'static>,
-    release: impl Future<Output = Fallible<()>>,
-) -> impl Future<Output = ()> {
-    args.finish(release)
-}
-
-pub fn unwrap_moved<T>(value: Mutex<T>) -> T {
-    value.into_inner().unwrap_or_else(PoisonError::into_inner)
-}
-
+/// A table with no steps yet.
 pub fn table<A: Lifespan>(
     name: &'static str,
     concurrent: bool,
     assemble: fn(&Deps) -> Value,
 ) -> Table {
-    Table {
-        type_id: std::any::TypeId::of::<A>(),
-        name,
-        concurrent,
-        steps: Vec::with_capacity(A::FIELDS),
-        cell: empty_cell::<A>,
-        assemble,
-    }
-}
-
-pub fn assembled<A: Lifespan>(state: A) -> Value {
-    Box::new(state)
-}
-
-pub fn push(table: &mut Table, step: Step) {
-    table.steps.push(step);
-}
-
-impl Step {
-    pub fn task<T: IsTask>(name: &'static str) -> Self {
-        Self::new::<Task>(name, Kind::Task)
-    }
-
-    pub fn mount<A: Lifespan>(name: &'static str) -> Self {
-        Self::new::<()>(name, Kind::Mount(Box::new(A::table())))
-    }
+    let type_id = std::any::TypeId::of::<A>();
+    Table { type_id, name, concurrent, steps: Vec::new(), cell: empty_cell::<A>, assemble }
 }
 
 /// The builder that `inputs` start.
 pub fn builder<A: Lifespan>(inputs: Vec<(usize, Option<Value>)>) -> Builder<A> {
     Builder::new(Given { values: inputs, without_tasks: false })
-}
-
-/// Replaces the field at `index`.
-pub fn replace<A: Lifespan>(builder: &mut Builder<A>, index: usize, value: Option<Value>) {
-    builder.given.values.push((index, value));
-}
-
-/// The value of a mount's `with`.
-pub fn mount<A: Lifespan>(builder: Builder<A>) -> Option<Value> {
-    assert!(
-        builder.faulty_plan.is_none(),
-        "inject a child's fault on the outermost builder, by its path: `child.field`"
-    );
-    Some(Box::new(builder.given))
 }
 
 /// What `A::plan()` returns.

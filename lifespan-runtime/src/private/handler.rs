@@ -7,8 +7,8 @@ use axum::extract::{FromRequest, FromRequestParts};
 use axum::response::IntoResponse;
 
 use crate::plan::Table;
-use crate::state::Contains;
-use crate::{Lifespan, Link};
+use crate::state::{Contains, RequestKey};
+use crate::{Handle, Key, Lifespan, Link, PerRequest, RouterState};
 
 /// The router's state, as far as the handler's arguments reveal it.
 pub struct State<S>(PhantomData<S>);
@@ -19,9 +19,52 @@ impl<S> State<S> {
         Self(PhantomData)
     }
 
-    pub fn argument<T: Argument<S>>(&self) {}
+    pub fn argument<T>(&self) -> Ours<S, T> {
+        Ours(Foreign(PhantomData))
+    }
+}
 
-    pub fn last_argument<T: LastArgument<S, M>, M>(&self) {}
+/// An argument. Method lookup tries this type first, which fits only a field's extractor and can
+/// say whose it is, and then its `Deref` target.
+pub struct Ours<S, T>(Foreign<S, T>);
+pub struct Foreign<S, T>(PhantomData<(S, T)>);
+
+#[rustfmt::skip]
+impl<S, T: OfLifespan> Ours<S, T> {
+    pub fn leading(&self) where S: RouterState<Root: Contains<T::State>> {}
+
+    pub fn last(&self) where S: RouterState<Root: Contains<T::State>> {}
+}
+
+#[rustfmt::skip]
+impl<S, T> Foreign<S, T> {
+    pub fn leading(&self) where T: Argument<S> {}
+
+    pub fn last<M>(&self) where T: LastArgument<S, M> {}
+}
+
+impl<S, T> Deref for Ours<S, T> {
+    type Target = Foreign<S, T>;
+
+    fn deref(&self) -> &Foreign<S, T> {
+        &self.0
+    }
+}
+
+pub trait OfLifespan {
+    type State;
+}
+
+impl<K: Key> OfLifespan for Handle<'_, K> {
+    type State = K::State;
+}
+
+impl<K: Key> OfLifespan for Option<Handle<'_, K>> {
+    type State = K::State;
+}
+
+impl<K: RequestKey> OfLifespan for PerRequest<'_, K> {
+    type State = K::State;
 }
 
 /// Method lookup tries this first, which decides a state that is still unknown.
@@ -46,6 +89,7 @@ impl<S> Deref for State<S> {
 /// Stands for a lifespan to which every extractor belongs.
 pub enum AnyState {}
 
+#[diagnostic::do_not_recommend]
 impl Lifespan for AnyState {
     const FIELDS: usize = 0;
     const SCOPES: usize = 1;
@@ -55,6 +99,7 @@ impl Lifespan for AnyState {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<A> Contains<A> for AnyState {
     const SCOPE: usize = 0;
 }

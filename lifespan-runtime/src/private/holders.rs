@@ -1,42 +1,72 @@
-//! How the user's struct holds a field that does not simply deref to its value.
+//! How the user's struct holds its fields.
+//!
+//! Each holder is `Send + Sync` whatever it holds, and only making one asks that of the value. So
+//! a field that is not leaves the struct a lifespan, and is reported once, by the gate.
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 use crate::state::{Deps, Stored};
 
-impl<T: Send + Sync + 'static> Stored<T> {
-    pub fn from_deps(deps: &Deps, index: usize) -> Self {
-        deps.stored(index)
+trait Source<T>: Send + Sync {
+    fn get(&self) -> Option<&T>;
+}
+
+impl<T: Send + Sync> Source<T> for Stored<T> {
+    fn get(&self) -> Option<&T> {
+        Stored::optional(self)
     }
 }
+
+/// A field that is always there. It is not `Clone`, so neither is the struct.
+pub struct Field<T>(OptionalField<T>);
 
 /// An `Option` field. It has no `Deref`, which could only panic while the value is absent.
-pub struct StoredOption<T>(Stored<T>);
-
-impl<T: Send + Sync + 'static> StoredOption<T> {
-    pub fn from_deps(deps: &Deps, index: usize) -> Self {
-        Self(deps.stored(index))
-    }
-
-    #[inline]
-    pub fn get(this: &Self) -> Option<&T> {
-        Stored::optional(&this.0)
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for StoredOption<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Stored::optional(&self.0).fmt(f)
-    }
-}
+pub struct OptionalField<T>(Box<dyn Source<T>>);
 
 /// A field whose value the struct does not hold: a hook, or a per-request, taken or `_` field.
 pub struct NoAccessor<T>(PhantomData<fn() -> T>);
 
-impl<T> NoAccessor<T> {
-    pub fn from_deps(_: &Deps, _: usize) -> Self {
-        Self(PhantomData)
+impl Deps {
+    pub fn field<T: Send + Sync + 'static>(&self, index: usize) -> Field<T> {
+        Field(self.optional_field(index))
+    }
+
+    pub fn optional_field<T: Send + Sync + 'static>(&self, index: usize) -> OptionalField<T> {
+        OptionalField(Box::new(self.stored::<T>(index)))
+    }
+
+    pub fn no_accessor<T>(&self, _index: usize) -> NoAccessor<T> {
+        NoAccessor(PhantomData)
+    }
+}
+
+impl<T> OptionalField<T> {
+    #[inline]
+    pub fn get(this: &Self) -> Option<&T> {
+        this.0.get()
+    }
+}
+
+impl<T> Deref for Field<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        OptionalField::get(&self.0).expect("the struct is made after its fields")
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Field<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for OptionalField<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Self::get(self).fmt(f)
     }
 }
 

@@ -1,26 +1,27 @@
 //! Everything that generated code names. None of it is public API.
 
-pub mod erase;
+mod draft;
 pub mod expect;
 pub mod extract;
 #[cfg(feature = "actix")]
 pub mod extract_actix;
 #[cfg(feature = "axum")]
 pub mod extract_axum;
+mod gate;
 mod glue;
 #[cfg(feature = "axum")]
 pub mod handler;
 mod holders;
 pub mod setting;
 
-pub use futures_util::future::BoxFuture;
-
+pub use self::draft::Draft;
+pub use self::gate::{Check, Gate};
 pub use self::glue::*;
-pub use self::holders::{NoAccessor, StoredOption};
+pub use self::holders::{Field, NoAccessor, OptionalField};
 pub use crate::entry::{Flavor, MainOutput, main};
 pub use crate::per_request::RequestHead;
 pub use crate::plan::{Args, Code, Given, Kind, Options, Output, Release, Step, Table, Value};
-pub use crate::state::{Contains, Deps, MountKey, RequestKey, Stored, empty_cell};
+pub use crate::state::{Contains, Deps, MountKey, RequestKey};
 pub use crate::{__builder_methods as builder_methods, __extract as extract};
 
 /// Names a private type from a public impl without a `private_interfaces` error.
@@ -31,3 +32,8 @@ pub trait Same {
 impl<T> Same for T {
     type This = T;
 }
+
+/// What a key asks of its field's value, as one word.
+pub trait Shared: Send + Sync + 'static {}
+
+impl<T: Send + Sync + 'static> Shared for T {}

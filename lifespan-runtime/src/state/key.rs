@@ -43,6 +43,11 @@ pub trait Lifespan: Sized + Send + Sync + 'static {
 ///     format!("{} bytes", text.len())
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "there is no handle to `{Self}`",
+    note = "a handle points to a `#[lifespan]` struct, or to a field whose type is `Send + Sync`",
+    note = "for a field, write its extractor: `app_state::Db<'_>`"
+)]
 pub trait Key: 'static {
     /// The struct that has the field.
     type State: Lifespan;
@@ -52,6 +57,7 @@ pub trait Key: 'static {
     const INDEX: usize;
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: Lifespan> Key for A {
     type State = A;
     type Value = A;

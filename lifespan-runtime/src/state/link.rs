@@ -37,10 +37,16 @@ pub struct Link<A> {
 }
 
 /// Names a field by its extractor.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not name a field that a link can reach",
+    note = "name the field by its extractor, as in `link.field::<app_state::Db>()`",
+    note = "a `#[per_request]` field exists only during a request: extract it in a handler"
+)]
 pub trait Extractor {
     type Key: Key;
 }
 
+#[diagnostic::do_not_recommend]
 impl<K: Key> Extractor for Handle<'_, K> {
     type Key = K;
 }

@@ -48,7 +48,7 @@ fn module(declaration: &Declaration) -> syn::Result<syn::Ident> {
 fn claim_names(field: &Field, owners: &mut HashMap<String, String>) -> syn::Result<()> {
     let label = field.label();
     let collision = |problem: String| Err(mistake(&field.name, problem, "rename the field"));
-    if field.has_accessor() && matches!(label.as_str(), "builder" | "plan") {
+    if field.has_extractor() && matches!(label.as_str(), "builder" | "plan") {
         return collision(format!(
             "the accessor of `{label}` would collide with the generated function `{label}()`"
         ));

@@ -71,11 +71,11 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
 
 fn check_repetition(field: &Field) -> syn::Result<()> {
     if let Some(once) = field.entry(Key::Once).filter(|_| field.has(Key::Every)) {
-        let problem = "a task cannot run both `once` and `every` so often";
+        let problem = "`once` runs a task to its end, but `every` repeats it";
         return Err(mistake(
             &once.word,
             problem,
-            "remove `once` to repeat it, or `every` to let it finish",
+            "remove one of them; the first run of `every` begins at once",
         ));
     }
     let repeats = [Key::Retry, Key::OnError, Key::Every, Key::Workers];

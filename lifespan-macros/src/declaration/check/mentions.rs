@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use super::Indices;
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{Binding, Entry, Field, Name, Target, Value};
-use crate::errors::mistake;
+use crate::errors::{mistake, nearest};
 
 pub fn resolve(fields: &mut [Field], index: usize, indices: &Indices) -> syn::Result<()> {
     for position in 0..fields[index].entries.len() {
@@ -43,13 +43,31 @@ impl Site<'_> {
     fn bindings(&self) -> syn::Result<Vec<Binding>> {
         let mut bindings: Vec<Binding> = Vec::new();
         for name in self.entry.code().into_iter().flat_map(|code| &code.names) {
-            if let Some(target) = self.target(name)?
-                && bindings.iter().all(|binding| binding.target != target)
-            {
-                bindings.push(Binding { ident: name.ident.clone(), target });
-            }
+            let binding = match self.target(name)? {
+                Some(target) => Some(Binding { ident: name.ident.clone(), target }),
+                None => self.suggestion(name),
+            };
+            bindings
+                .extend(binding.filter(|new| bindings.iter().all(|it| it.target != new.target)));
         }
         Ok(bindings)
+    }
+
+    /// The field above that `name` may be a misspelling of. Only rustc knows whether it is one.
+    fn suggestion(&self, Name { ident, is_variable }: &Name) -> Option<Binding> {
+        let word = ident.unraw().to_string();
+        if !is_variable || word.starts_with(char::is_uppercase) {
+            return None;
+        }
+        let above: Vec<_> = self.fields[..self.index].iter().map(Field::label).collect();
+        let index = self.indices[nearest(&word, above.iter().map(String::as_str))?];
+        let mut near = self.fields[index].name.clone();
+        let mut names = self.entry.code().into_iter().flat_map(|code| &code.names);
+        if names.any(|name| name.ident.unraw() == near.unraw()) {
+            return None;
+        }
+        near.set_span(ident.span());
+        Some(Binding { ident: near, target: Target::Suggested(index) })
     }
 
     fn target(&self, Name { ident, is_variable }: &Name) -> syn::Result<Option<Target>> {
@@ -97,7 +115,9 @@ impl Site<'_> {
             (Provided::Request, ..) => {
                 "for a value that is made for each request, use `#[per_request]`"
             }
-            (Provided::Outcome, ..) => "it tells how a request ended, which is not known here",
+            (Provided::Outcome, ..) => {
+                "remove it here; to commit or roll back with each request, use `#[per_request]`"
+            }
         };
         Err(mistake(ident, format!("`{ident}` exists only in `{key}` of a `{kind}`"), help))
     }
@@ -111,7 +131,7 @@ impl Site<'_> {
             }
             _ if found == self.index => (
                 format!("`{name}` does not exist yet in its own `{word}`"),
-                format!("an expression sees the fields above it; for a function, write `self::{name}`"),
+                format!("build it from the fields above it; if you mean a function, write `self::{name}`"),
             ),
             Kind::PerRequest => (
                 format!("`{name}` exists only during a request, so `{own}` cannot mention it"),

@@ -6,13 +6,12 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use super::code::erase;
-use super::{Context, lint_levels, relocated};
+use super::{Context, Site, lint_levels, relocated};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
-use crate::runtime::generated;
 
 pub fn expand(context: &Context) -> TokenStream {
-    let Context { declaration, span, root, private, this, builder, generics, lints } = context;
+    let Context { declaration, span, root, private, this, builder, generics, lints, .. } = context;
     let visibility = &declaration.visibility;
     let (_, arguments, where_clause) = generics.split_for_impl();
     let builder_type = quote!(#builder #arguments);
@@ -41,12 +40,12 @@ pub fn expand(context: &Context) -> TokenStream {
 }
 
 fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
-    let Context { declaration, span, private, builder, .. } = context;
+    let Context { declaration, span, private, builder, glue, .. } = context;
     let visibility = &declaration.visibility;
     if let Some(error) = &declaration.unknown_inputs {
-        // With the error as its type, a call is not a second error, whatever its arguments.
+        // With the error in its type, a call is not a second error, whatever its arguments.
         let error = error.to_compile_error();
-        return quote_spanned!(*span=> #visibility const builder: #error = loop {};);
+        return quote_spanned!(*span=> #visibility const builder: [(); { #error }] = loop {};);
     }
     let inputs = || context.fields().filter(|(_, field)| field.kind == Kind::Input);
     let parameters = inputs().map(|(_, field)| {
@@ -55,8 +54,8 @@ fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
     });
     let values = inputs().map(|(index, field)| {
         let (erase, name) =
-            (erase(context, field, field.optional().is_some()), relocated(&field.name));
-        quote_spanned!(*span=> (#index, #erase(#name)))
+            (erase(field, field.optional().is_some(), *span), relocated(&field.name));
+        quote_spanned!(*span=> (#index, #glue::#erase(#name)))
     });
     quote_spanned! {*span=>
         /// Takes the `#[input]` fields, in the order of their declaration. Nothing is started yet.
@@ -67,38 +66,33 @@ fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
 }
 
 fn replacement(context: &Context, index: usize, field: &Field) -> TokenStream {
-    let Context { root, private, .. } = context;
-    let visibility = &context.declaration.visibility;
-    let span = generated(field.name.span());
+    let Site { span, root, glue, visibility, .. } = context.site(field.name.span());
     let (method, name) = (Ident::new(&field.override_name(), span), relocated(&field.name));
     let (label, ty, lints) = (field.label(), field.value_type(), lint_levels(&field.attributes));
-    let into = quote_spanned!(span=> ::core::convert::Into);
 
     let (docs, parameter, value);
     if field.kind == Kind::Mount {
-        let child = context.value_type(field);
         docs = format!("Starts `{label}` from this builder, in place of its `with` expression.");
-        parameter = quote_spanned!(span=> impl #into<#root::Builder<#child>>);
-        value = quote_spanned!(span=> #private::mount::<#child>(#into::into(#name)));
+        parameter = quote_spanned!(span=> impl ::core::convert::Into<#root::Builder<#ty>>);
+        value = quote_spanned!(span=> #glue::mounted(::core::convert::Into::into(#name)));
     } else {
-        let erase = erase(context, field, field.optional().is_some());
+        let erase = erase(field, field.optional().is_some(), span);
         docs = format!(
             "Uses this value for `{label}`, whose `acquire`, `check` and `release` do not run."
         );
         (parameter, value) = match field.optional() {
             Some(_) => (
-                quote_spanned!(span=> impl #into<::core::option::Option<#ty>>),
-                quote_spanned!(span=> #erase(#into::into(#name))),
+                quote_spanned!(span=> impl ::core::convert::Into<::core::option::Option<#ty>>),
+                quote_spanned!(span=> #glue::#erase(::core::convert::Into::into(#name))),
             ),
-            None => (quote!(#ty), quote_spanned!(span=> #erase(#name))),
+            None => (quote!(#ty), quote_spanned!(span=> #glue::#erase(#name))),
         };
     }
     quote_spanned! {span=>
         #[doc = #docs]
         #lints
-        #visibility fn #method(mut self, #name: #parameter) -> Self {
-            #private::replace(&mut self.0, #index, #value);
-            self
+        #visibility fn #method(self, #name: #parameter) -> Self {
+            Self(#glue::with(self.0, #index, #value))
         }
     }
 }

@@ -1,154 +1,138 @@
-//! The typed glue around a user's expressions.
+//! The typed closure around each of a user's expressions.
 //!
-//! Each becomes a function of its own. As closures in the table they would be checked as one
-//! body, in more than linear time, and a type error in one would hide a borrow error in another.
+//! rustc expands and lowers this code anew after every edit of the user's crate, so it is kept
+//! short: whatever can be a function of the runtime is one.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
-use super::{Context, lint_levels};
+use super::{Context, Site};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{Binding, Code, Entry, Field, Target, Value};
-use crate::runtime::{ends, generated};
+use crate::runtime::{RuntimePath, ends, generated};
 use crate::tokens::has_question_mark;
 
-pub struct Function {
-    pub definition: TokenStream,
-    /// The field of `Step` that points to it.
-    pub entry: TokenStream,
-}
-
-pub fn functions(context: &Context, field: &Field) -> impl Iterator<Item = Function> {
-    let glue = |key| {
-        let code = field.code(key)?;
-        Some(Glue::new(context, field, code.tokens.clone(), code))
-    };
-    let functions = [
+/// The calls that give the field's `Draft` its closures.
+pub fn setters(context: &Context, field: &Field) -> impl Iterator<Item = TokenStream> {
+    let closure = |key| field.code(key).map(|code| Closure::new(context, field, code));
+    let setters = [
         options(context, field),
-        field.kind.start().and_then(glue).map(|glue| glue.start()),
-        glue(Key::Check).map(|glue| glue.check()),
-        glue(field.kind.end()).map(|glue| glue.release()),
+        field.kind.start().and_then(closure).map(|closure| closure.start()),
+        closure(Key::Check).map(|closure| closure.check()),
+        closure(field.kind.end()).map(|closure| closure.release()),
     ];
-    functions.into_iter().flatten()
+    setters.into_iter().flatten()
 }
 
-/// The function that turns a value of the field into what the engine stores.
-pub fn erase(context: &Context, field: &Field, from_option: bool) -> TokenStream {
-    let (span, private, ty) = (context.span, &context.private, context.value_type(field));
+/// The function of `Glue` that turns a value of the field into what the engine stores.
+pub fn erase(field: &Field, from_option: bool, span: Span) -> Ident {
     let function = match (field.is_only_moved(), from_option) {
-        (false, false) => quote_spanned!(span=> shared),
-        (false, true) => quote_spanned!(span=> shared_option),
-        (true, false) => quote_spanned!(span=> moved),
-        (true, true) => quote_spanned!(span=> moved_option),
+        (false, false) => "shared",
+        (false, true) => "shared_option",
+        (true, false) => "moved",
+        (true, true) => "moved_option",
     };
-    quote_spanned!(span=> #private::erase::#function::<#ty>)
+    Ident::new(function, span)
 }
 
-/// All the keys that `Options` holds, as one function.
-fn options(context: &Context, field: &Field) -> Option<Function> {
+/// All the keys that `Options` holds, as one closure.
+fn options(context: &Context, field: &Field) -> Option<TokenStream> {
     let first = field.entries.iter().find(|entry| entry.key.is_setting())?;
-    let empty = Code::default();
-    let glue = Glue::new(context, field, first.word.to_token_stream(), &empty);
-    let Glue { span, private, .. } = &glue;
+    let location = Code { tokens: first.word.to_token_stream(), ..Code::default() };
+    let all = Closure::new(context, field, &location);
+    let (span, glue, private) = (all.span, &all.glue, all.private);
     let value = |entry: &Entry| match &entry.value {
         Value::Code(code) => {
-            let glue = Glue::new(context, field, code.tokens.clone(), code);
-            let (bindings, tokens) = (glue.bindings(), &code.tokens);
-            let convert = format_ident!("{}", entry.key.name(), span = glue.span);
-            quote_spanned!(glue.span=> { #bindings #private::setting::#convert(#tokens)? })
+            let one = Closure::new(context, field, code);
+            let (bindings, tokens) = (one.bindings(), &code.tokens);
+            let (private, convert) = (one.private, Ident::new(entry.key.name(), one.end));
+            quote_spanned!(one.span=> { #bindings #private::setting::#convert(#tokens)? })
         }
         Value::Duration(duration) => {
             let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
-            quote_spanned!(*span=> ::core::time::Duration::new(#seconds, #nanoseconds))
+            quote_spanned!(span=> ::core::time::Duration::new(#seconds, #nanoseconds))
         }
-        _ => quote_spanned!(*span=> ::core::time::Duration::MAX),
+        _ => quote_spanned!(span=> ::core::time::Duration::MAX),
     };
-    let when = field
-        .entry(Key::When)
-        .map(value)
-        .map(|when| quote_spanned!(*span=> __options.off = !#when;));
+    let when = field.entry(Key::When).map(value).into_iter();
     let settings = Key::SETTINGS.into_iter().filter_map(|key| field.entry(key)).map(|entry| {
-        let (name, value) = (Ident::new(entry.key.name(), *span), value(entry));
-        quote_spanned!(*span=> __options.#name = ::core::option::Option::Some(#value);)
+        let (name, value) = (Ident::new(entry.key.name(), span), value(entry));
+        quote_spanned!(span=> __options.#name = ::core::option::Option::Some(#value);)
     });
-    let body = quote_spanned! {*span=>
-        let mut __options = <#private::Options as ::core::default::Default>::default();
-        #when
+    let body = quote_spanned! {span=>
+        let mut __options: #private::Options = ::core::default::Default::default();
+        #(__options.off = !#when;)*
         if !__options.off { #(#settings)* }
-        #private::ok(__options)
+        #glue::ok(__options)
     };
-    let erase = quote_spanned!(*span=> #private::erase::shared::<#private::Options>);
-    Some(glue.code_function("options", false, &erase, &body))
+    Some(all.setter("options", false, "shared", body))
 }
 
 /// One expression of one field.
-struct Glue<'a> {
+///
+/// Its first parameter is called `borrowed_fields` because rustc prints that name when a mention
+/// escapes into `tokio::spawn`.
+struct Closure<'a> {
     context: &'a Context<'a>,
     field: &'a Field,
     code: &'a Code,
     /// At the expression's first token, and at its last, so that errors underline all of it.
     span: Span,
     end: Span,
-    private: TokenStream,
+    private: RuntimePath<'a>,
+    glue: Ident,
 }
 
-impl<'a> Glue<'a> {
-    fn new(context: &'a Context, field: &'a Field, location: TokenStream, code: &'a Code) -> Self {
-        let (first, last) = ends(location);
+impl<'a> Closure<'a> {
+    fn new(context: &'a Context, field: &'a Field, code: &'a Code) -> Self {
+        let (first, last) = ends(&code.tokens);
         let (span, end) = (generated(first), generated(last));
-        let private = context.declaration.options.runtime.private(span);
-        Self { context, field, code, span, end, private }
+        let Site { private, glue, .. } = context.site(first);
+        Self { context, field, code, span, end, private, glue }
     }
 
-    fn start(&self) -> Function {
-        let Self { context, field, span, private, .. } = self;
-        let (bindings, tokens) = (self.bindings(), &self.code.tokens);
-        let taken = field.relations.takes.iter().map(|&index| self.taken(index));
-        let (erase, result) = match field.kind {
+    fn start(&self) -> TokenStream {
+        let Self { field, span, glue, .. } = self;
+        let mut body: TokenStream =
+            field.relations.takes.iter().map(|&it| self.taken(it)).collect();
+        body.extend(self.bindings());
+        let erase = match field.kind {
             Kind::Resource | Kind::PerRequest => {
                 let (ty, value) = (self.own_type(), self.evaluated());
-                let value =
-                    quote_spanned!(*span=> let __value: #ty = #value; #private::ok(__value));
-                (erase(context, field, field.acquires_option()), value)
+                body.extend(quote_spanned!(*span=> #glue::acquired::<#ty>(#value)));
+                erase(field, field.acquires_option(), *span).to_string()
             }
             Kind::Mount => {
-                let child = context.value_type(field);
-                let builder = quote_spanned!(*span=> #private::ok(#private::expect::builder::<#child, _>(#tokens)));
-                (quote_spanned!(*span=> #private::mount::<#child>), builder)
+                let (child, tokens) = (field.value_type(), &self.code.tokens);
+                body.extend(quote_spanned!(*span=> #glue::child::<#child>(#tokens)));
+                "mounted".into()
             }
-            _ => (quote_spanned!(*span=> #private::erase::unit), self.unit()),
+            _ => {
+                body.extend(self.unit());
+                "unit".into()
+            }
         };
-        let body = quote_spanned!(*span=> #(#taken)* #bindings #result);
-        self.code_function("start", field.has(Key::Blocking), &erase, &body)
+        self.setter("start", field.has(Key::Blocking), &erase, body)
     }
 
-    fn check(&self) -> Function {
-        let Self { field, span, private, .. } = self;
-        let tokens = &self.code.tokens;
+    fn check(&self) -> TokenStream {
+        let Self { field, span, .. } = self;
         let own = self.code.binding(Target::Own).map(|name| {
             self.borrow(name, field, field.relations.mentions.len(), field.acquires_option())
         });
+        let (bindings, value, private) = (self.bindings(), self.evaluated(), self.private);
         // What is left after a `?` may be ignored. With no `?`, a value is a check that cannot fail.
-        let result = match has_question_mark(tokens) {
-            true => {
-                let check = self.demand(quote_spanned!(*span=> Checked::new));
-                quote_spanned!(self.end=> #check.may_be_ignored())
-            }
-            false => self.demand(quote_spanned!(*span=> Verdict::passed)),
-        };
-        let bindings = self.bindings();
-        let erase = quote_spanned!(*span=> #private::erase::unit);
-        self.code_function(
-            "check",
-            field.has(Key::Blocking),
-            &erase,
-            &quote!(#own #bindings #result),
-        )
+        let leftover = has_question_mark(&self.code.tokens).then(|| {
+            quote_spanned!(*span=> let __value = #private::expect::Leftover::new(&__value).verdict();)
+        });
+        let result = self.demand("Verdict", "passed");
+        let body = quote_spanned!(*span=> #own #bindings let __value = #value; #leftover #result);
+        self.setter("check", field.has(Key::Blocking), "unit", body)
     }
 
-    fn release(&self) -> Function {
-        let Self { field, span, private, .. } = self;
+    fn release(&self) -> TokenStream {
+        let Self { field, span, glue, .. } = self;
         let (mut own, mut touch) = (None, None);
         if field.kind != Kind::Hook {
             let name = self.owned_name(Target::Own, field);
@@ -159,101 +143,67 @@ impl<'a> Glue<'a> {
             touch = Some(quote_spanned!(*span=> let _ = &mut #name;));
         }
         let (bindings, result) = (self.bindings(), self.unit());
-        let lets = quote_spanned!(*span=> #own let __deps = __deps; #bindings);
-        let (output, body) = if field.has(Key::Blocking) {
-            (quote_spanned!(*span=> #private::Fallible<()>), quote!(#lets #touch #result))
-        } else {
-            let release = quote_spanned!(*span=> async { #touch #result });
-            let block = quote_spanned!(*span=> #lets #private::finish(__args, #release).await);
-            let block = self.enclose(Delimiter::Brace, block);
-            let future =
-                self.enclose(Delimiter::Parenthesis, quote_spanned!(*span=> async move #block));
-            (
-                quote_spanned!(*span=> #private::BoxFuture<'static, ()>),
-                quote_spanned!(*span=> ::std::boxed::Box::pin #future),
-            )
-        };
-        let signature = quote_spanned!(*span=> (__deps: #private::Deps, mut __args: #private::Args<'static>) -> #output);
-        let kind = quote_spanned!(*span=> Release);
-        self.function("release", &kind, field.has(Key::Blocking), &signature, &body)
-    }
-
-    /// A function that fits `Code`. `body` gives a `Result` of what `erase` takes.
-    fn code_function(
-        &self,
-        slot: &str,
-        blocking: bool,
-        erase: &TokenStream,
-        body: &TokenStream,
-    ) -> Function {
-        let Self { span, private, .. } = self;
-        let block = self.enclose(Delimiter::Brace, body);
-        let (signature, body) = if blocking {
-            (
-                quote_spanned! {*span=>
-                    (__deps: &#private::Deps, mut __args: #private::Args<'static>) -> #private::Output
-                },
-                quote_spanned!(*span=> #private::call(#erase, move || #block)),
-            )
-        } else {
-            let arguments = quote_spanned!(*span=> #erase, async move #block);
-            let arguments = self.enclose(Delimiter::Parenthesis, arguments);
-            (
-                quote_spanned! {*span=>
-                    <'step>(__deps: &'step #private::Deps, mut __args: #private::Args<'step>)
-                        -> #private::BoxFuture<'step, #private::Output>
-                },
-                quote_spanned!(*span=> #private::future #arguments),
-            )
-        };
-        self.function(slot, &quote_spanned!(*span=> Code), blocking, &signature, &body)
-    }
-
-    fn function(
-        &self,
-        slot: &str,
-        kind: &TokenStream,
-        blocking: bool,
-        signature: &TokenStream,
-        body: &TokenStream,
-    ) -> Function {
-        let Self { field, span, private, .. } = self;
-        let name = format_ident!("__{}_{}", slot, field.name, span = *span);
-        let slot = Ident::new(slot, *span);
-        let variant = Ident::new(if blocking { "Blocking" } else { "Async" }, *span);
-        let lints = lint_levels(&field.attributes);
-        Function {
-            definition: quote_spanned!(*span=> #lints fn #name #signature { #body }),
-            entry: quote_spanned! {*span=>
-                #slot: ::core::option::Option::Some(#private::#kind::#variant(Self::#name))
-            },
+        let lets = quote_spanned!(*span=> #own let borrowed_fields = __deps; #bindings);
+        if field.has(Key::Blocking) {
+            return quote_spanned! {*span=>
+                .release_blocking(|__deps, mut __args| { #lets #touch #result })
+            };
         }
+        let block = self.enclose(
+            Delimiter::Brace,
+            quote_spanned!(*span=> #lets #glue::finish(__args, async { #touch #result }).await),
+        );
+        let future =
+            self.enclose(Delimiter::Parenthesis, quote_spanned!(*span=> async move #block));
+        quote_spanned!(*span=> .release(|__deps, mut __args| #glue::release #future))
+    }
+
+    /// Sets a closure that fits `Code`. `body` gives a `Result` of what `erase` takes.
+    fn setter(&self, slot: &str, blocking: bool, erase: &str, body: TokenStream) -> TokenStream {
+        let Self { span, glue, .. } = self;
+        let (block, erase) = (self.enclose(Delimiter::Brace, body), Ident::new(erase, *span));
+        if blocking {
+            let slot = format_ident!("{slot}_blocking", span = *span);
+            return quote_spanned! {*span=>
+                .#slot(|borrowed_fields, mut __args| #glue::call(#glue::#erase, move || #block))
+            };
+        }
+        let slot = Ident::new(slot, *span);
+        let arguments = quote_spanned!(*span=> #glue::#erase, async move #block);
+        let arguments = self.enclose(Delimiter::Parenthesis, arguments);
+        quote_spanned!(*span=> .#slot(|borrowed_fields, mut __args| #glue::future #arguments))
     }
 
     /// The `let`s for the earlier fields and the provided names that the expression uses.
     fn bindings(&self) -> TokenStream {
-        let span = self.span;
-        let bind = |Binding { ident: name, target }: &Binding| match *target {
-            Target::Earlier(index) => {
-                let earlier = &self.context.declaration.fields[index];
-                let position = self.field.relations.mentions.iter().position(|&it| it == index)?;
-                Some(self.borrow(name, earlier, position, earlier.optional().is_some()))
-            }
-            Target::Provided(provided) => {
-                let value = match provided {
-                    Provided::Cx => quote_spanned!(span=> &__args.cx()),
-                    Provided::App => quote_spanned!(span=> __args.app::<Self>(__deps)),
-                    Provided::Request => quote_spanned!(span=> &*__args.request()),
-                    Provided::Outcome => quote_spanned!(span=> __args.outcome()),
-                    Provided::Stop => {
-                        return Some(
-                            quote_spanned!(span=> let mut #name = __args.stop(); let _ = &mut #name;),
-                        );
-                    }
-                };
-                Some(quote_spanned!(span=> let #name = #value; let _ = #name;))
-            }
-            Target::Own | Target::Taken(_) => None,
+        let (span, fields) = (self.span, &self.context.declaration.fields);
+        let bind = |Binding { ident: name, target }: &Binding| {
+            let value = match *target {
+                Target::Earlier(index) => {
+                    let (earlier, mentions) = (&fields[index], &self.field.relations.mentions);
+                    let position = mentions.iter().position(|&it| it == index)?;
+                    return Some(self.borrow(
+                        name,
+                        earlier,
+                        position,
+                        earlier.optional().is_some(),
+                    ));
+                }
+                Target::Provided(Provided::Stop) => {
+                    return Some(quote_spanned! {span=>
+                        let mut #name = __args.stop(); let _ = &mut #name;
+                    });
+                }
+                Target::Provided(Provided::Cx) => quote_spanned!(span=> &__args.cx()),
+                Target::Provided(Provided::App) => {
+                    quote_spanned!(span=> __args.app::<Self>(borrowed_fields))
+                }
+                Target::Provided(Provided::Request) => quote_spanned!(span=> &*__args.request()),
+                Target::Provided(Provided::Outcome) => quote_spanned!(span=> __args.outcome()),
+                Target::Suggested(_) => quote_spanned!(span=> ()),
+                Target::Own | Target::Taken(_) => return None,
+            };
+            Some(quote_spanned!(span=> let #name = #value; let _ = #name;))
         };
         self.code.bindings.iter().filter_map(bind).collect()
     }
@@ -266,22 +216,21 @@ impl<'a> Glue<'a> {
         position: usize,
         optional: bool,
     ) -> TokenStream {
-        let (name, ty) = (declared_at(mention, field), self.context.value_type(field));
+        let (name, ty) = (declared_at(mention, field), field.value_type());
         let get = Ident::new(if optional { "optional" } else { "get" }, self.span);
-        quote_spanned!(self.span=> let #name = __deps.#get::<#ty>(#position); let _ = #name;)
+        quote_spanned!(self.span=> let #name = borrowed_fields.#get::<#ty>(#position); let _ = #name;)
     }
 
     fn taken(&self, index: usize) -> TokenStream {
-        let Self { span, private, .. } = self;
+        let Self { span, glue, .. } = self;
         let field = &self.context.declaration.fields[index];
-        let (name, ty) =
-            (self.owned_name(Target::Taken(index), field), self.context.value_type(field));
+        let (name, ty) = (self.owned_name(Target::Taken(index), field), field.value_type());
         let value = match (field.is_only_moved(), field.optional().is_some()) {
             (false, false) => quote_spanned!(*span=> __args.taken::<#ty>()),
             (false, true) => quote_spanned!(*span=> __args.taken_optional::<#ty>()),
-            (true, false) => quote_spanned!(*span=> #private::unwrap_moved::<#ty>(__args.taken())),
+            (true, false) => quote_spanned!(*span=> #glue::unwrap_moved::<#ty>(__args.taken())),
             (true, true) => {
-                quote_spanned!(*span=> __args.taken_optional().map(#private::unwrap_moved::<#ty>))
+                quote_spanned!(*span=> __args.taken_optional().map(#glue::unwrap_moved::<#ty>))
             }
         };
         quote_spanned!(*span=> let mut #name = #value; let _ = &mut #name;)
@@ -297,34 +246,42 @@ impl<'a> Glue<'a> {
 
     /// What the field's `acquire` gives and its `release` gets.
     fn own_type(&self) -> TokenStream {
-        let ty = self.context.value_type(self.field);
+        let ty = self.field.value_type();
         match self.field.acquires_option() {
             true => quote_spanned!(self.span=> ::core::option::Option<#ty>),
-            false => ty,
+            false => ty.to_token_stream(),
         }
     }
 
     fn unit(&self) -> TokenStream {
-        self.demand(quote_spanned!(self.span=> Unit::done))
+        let (value, result) = (self.evaluated(), self.demand("Unit", "done"));
+        quote_spanned!(self.span=> let __value = #value; #result)
     }
 
-    /// Evaluates the expression, and shows its value to a function of `expect`.
-    fn demand(&self, function: TokenStream) -> TokenStream {
-        let (private, value) = (&self.private, self.evaluated());
-        let name = Ident::new("__value", self.end);
-        let argument = self.enclose(Delimiter::Parenthesis, quote_spanned!(self.span=> &#name));
-        quote_spanned!(self.span=> let __value = #value; #private::expect::#function #argument)
+    /// Shows `__value` to a trait of `expect`. The function and its argument both lie exactly on
+    /// the user's expression, so that an error has one underline.
+    fn demand(&self, name: &str, function: &str) -> TokenStream {
+        let (private, name) = (self.private, Ident::new(name, self.span));
+        let (function, value) = (Ident::new(function, self.end), Ident::new("__value", self.end));
+        quote_spanned!(self.span=> #private::expect::#name::#function(&#value))
     }
 
-    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code.
+    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code. What
+    /// ends in `?` or, outside a task, in `.await` does give a value.
     fn evaluated(&self) -> TokenStream {
-        let (private, tokens) = (&self.private, &self.code.tokens);
-        quote_spanned!(self.span=> if true { #tokens } else { #private::any() })
+        let (private, tokens) = (self.private, &self.code.tokens);
+        match tokens.clone().into_iter().last() {
+            Some(TokenTree::Punct(last)) if last.as_char() == '?' => tokens.clone(),
+            Some(TokenTree::Ident(last)) if last == "await" && self.field.kind != Kind::Task => {
+                tokens.clone()
+            }
+            _ => quote_spanned!(self.span=> if true { #tokens } else { #private::any() }),
+        }
     }
 
     /// Delimiters at the expression's last token.
-    fn enclose(&self, delimiter: Delimiter, tokens: impl ToTokens) -> Group {
-        let mut group = Group::new(delimiter, tokens.into_token_stream());
+    fn enclose(&self, delimiter: Delimiter, tokens: TokenStream) -> Group {
+        let mut group = Group::new(delimiter, tokens);
         group.set_span(self.end);
         group
     }

@@ -5,13 +5,14 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{GenericParam, Ident, Type, parse_quote};
+use syn::{GenericParam, Ident, Type};
 
-use super::{Context, documentation, lint_levels, relocated, table};
+use super::{Context, Site, documentation, lint_levels, relocated, table};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
+use crate::tokens::without_default;
 
 pub fn expand(context: &Context) -> TokenStream {
     let containment = containment(context);
@@ -31,7 +32,8 @@ fn extractor(field: &Field) -> Ident {
 fn module(context: &Context, name: &Ident) -> TokenStream {
     let Context { declaration, span, .. } = context;
     let (visibility, generics) = (&declaration.visibility, &declaration.generics);
-    let (root, import) = declaration.options.runtime.in_child_module();
+    let runtime = &declaration.options.runtime;
+    let import = runtime.import_for_child_module();
     let arguments = generics.split_for_impl().1;
     let parameters = |bound: TokenStream| {
         let parameters = generics.params.iter().map(|parameter| match parameter {
@@ -49,18 +51,21 @@ fn module(context: &Context, name: &Ident) -> TokenStream {
     let fields = || declaration.fields.iter().filter(|field| field.has_extractor());
     let aliases = fields().map(|field| {
         let name = extractor(field);
+        let root = runtime.root_in_child_module(name.span());
         let docs = documentation(field, &format!("Extracts the `{}` field.", field.label()));
-        let handle =
-            if field.kind == Kind::PerRequest { quote!(PerRequest) } else { quote!(Handle) };
+        let handle = if field.kind == Kind::PerRequest { "PerRequest" } else { "Handle" };
+        let handle = Ident::new(handle, name.span());
         quote_spanned! {name.span()=>
             #docs
-            pub type #name<'a, #unbounded> = #root::#handle<'a, self::key::#name #arguments>;
+            pub type #name<'a, #unbounded> = #root::#handle<'a, key::#name #arguments>;
         }
     });
-    let keys = fields().map(|field| {
-        let (name, docs) = (extractor(field), format!("Names the `{}` field.", field.label()));
-        quote_spanned!(name.span()=> #[doc = #docs] pub struct #name<#maybe_unsized>(#markers);)
-    });
+    let keys = fields().map(extractor);
+    let keys = match generics.params.is_empty() {
+        // With no constructor, an enum costs the compiler less.
+        true => quote_spanned!(*span=> #(pub enum #keys {})*),
+        false => quote_spanned!(*span=> #(pub struct #keys<#maybe_unsized>(#markers);)*),
+    };
     let docs = format!("One extractor for each field of `{}`.", declaration.name.unraw());
     quote_spanned! {*span=>
         #[doc = #docs]
@@ -68,39 +73,46 @@ fn module(context: &Context, name: &Ident) -> TokenStream {
             #import
             #(#aliases)*
 
-            /// The types that tell one field's handle from another's.
-            pub mod key { #(#keys)* }
+            #[doc(hidden)]
+            pub mod key { #keys }
         }
     }
 }
 
 fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> TokenStream {
-    let Context { root, private, this, lints, .. } = context;
-    let span = generated(field.name.span());
-    let (name, arguments) = (extractor(field), context.generics.split_for_impl().1);
-    let key = quote_spanned!(span=> #module::key::#name #arguments);
-    let (ty, field_lints) = (context.value_type(field), lint_levels(&field.attributes));
-    let (key_trait, sync) = match field.kind {
-        Kind::PerRequest => (quote_spanned!(span=> #private::RequestKey), None),
-        _ => (quote_spanned!(span=> #root::Key), Some(quote!(+ ::core::marker::Sync))),
+    let Context { this, lints, generics, .. } = context;
+    let Site { span, root, private, .. } = context.site(field.name.span());
+    let (name, arguments) = (extractor(field), generics.split_for_impl().1);
+    // All at one place, so that a module whose name is taken is missed once, not for each field.
+    let key = quote_spanned!(context.span=> #module::key::#name #arguments);
+    let (ty, field_lints) = (field.value_type(), lint_levels(&field.attributes));
+    let (key_trait, bound) = match field.kind {
+        Kind::PerRequest => (
+            quote_spanned!(span=> #private::RequestKey),
+            quote_spanned!(span=> ::core::marker::Send + 'static),
+        ),
+        _ => (quote_spanned!(span=> #root::Key), quote_spanned!(span=> #private::Shared)),
     };
+    let parameters = generics.params.iter().cloned().map(without_default);
+    let parameters = quote!(#(#parameters,)*);
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let predicates = quote!(#(#predicates,)*);
 
+    // With `for`, a type that is no lifespan rules this impl out, and only the gate reports it.
+    let mount = (field.kind == Kind::Mount).then(|| {
+        let scope = scope(context, index);
+        quote_spanned! {span=>
+            #lints #field_lints
+            impl<#parameters> #private::MountKey for #key
+            where #predicates for<'any> #ty: #root::Lifespan { #scope }
+        }
+    });
     // A public impl cannot name a private type as an associated type, but it can equate a
     // parameter with one.
-    let mut generics = context.generics.clone();
-    generics.params.push(parse_quote!(__State: #root::Lifespan));
-    generics.params.push(parse_quote!(__Value: ::core::marker::Send #sync + 'static));
-    let (parameters, _, where_clause) = generics.split_for_impl();
-    let predicates = where_clause.into_iter().flat_map(|clause| &clause.predicates);
-    let mount = (field.kind == Kind::Mount).then(|| {
-        context.implement(quote_spanned!(span=> #private::MountKey for #key), scope(context, index))
-    });
     quote_spanned! {span=>
         #lints #field_lints
-        impl #parameters #key_trait for #key
-        where
-            #(#predicates,)*
-            (#this, #ty): #private::Same<This = (__State, __Value)>,
+        impl<#parameters __State: #root::Lifespan, __Value: #bound> #key_trait for #key
+        where #predicates (#this, #ty): #private::Same<This = (__State, __Value)>
         {
             type State = __State;
             type Value = __Value;
@@ -126,8 +138,9 @@ fn containment(context: &Context) -> TokenStream {
         let mut others = mounts.iter().filter(|(other, _)| other != index);
         !others.any(|(_, other)| may_be_same(context, field.value_type(), other.value_type()))
     });
-    let children =
-        unique.map(|(index, field)| contains(&context.value_type(field), scope(context, *index)));
+    let children = unique.map(|(index, field)| {
+        contains(&field.value_type().to_token_stream(), scope(context, *index))
+    });
     let itself = contains(this, quote_spanned!(*span=> const SCOPE: ::core::primitive::usize = 0;));
     quote!(#itself #(#children)*)
 }

@@ -2,23 +2,24 @@
 
 mod builder;
 mod code;
+mod gate;
 mod keys;
 mod state;
 mod table;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Attribute, Generics, Ident, Meta, parse_quote};
+use syn::{Attribute, Generics, Ident, Meta, Visibility, parse_quote};
 
 use super::language::Kind;
 use super::model::{Declaration, Field};
 use super::types;
-use crate::runtime::generated;
+use crate::runtime::{RuntimePath, generated};
 use crate::tokens::has_word;
 
 pub fn declaration(declaration: &Declaration) -> TokenStream {
     let context = Context::new(declaration);
-    [state::expand, builder::expand, table::expand, keys::expand]
+    [state::expand, gate::expand, builder::expand, table::expand, keys::expand]
         .iter()
         .map(|expand| expand(&context))
         .collect()
@@ -29,15 +30,29 @@ struct Context<'a> {
     declaration: &'a Declaration,
     /// For generated code that belongs to no field.
     span: Span,
-    root: TokenStream,
-    private: TokenStream,
+    root: RuntimePath<'a>,
+    private: RuntimePath<'a>,
     /// The struct's type, with its parameters.
     this: TokenStream,
     builder: Ident,
+    /// The name of the struct's `Gate`, from which all code starts that has a bound on a field.
+    glue: Ident,
     /// The struct's generics, with the bounds that its fields need.
     generics: Generics,
     /// The struct's lint levels, which cover everything generated from it.
     lints: TokenStream,
+}
+
+/// The names that generated code uses, placed at one field.
+///
+/// rustc's incremental state includes the length of every span. One that reached from the struct's
+/// name to a field would change with each edit between the two, and have that field checked again.
+struct Site<'a> {
+    span: Span,
+    root: RuntimePath<'a>,
+    private: RuntimePath<'a>,
+    glue: Ident,
+    visibility: Visibility,
 }
 
 impl<'a> Context<'a> {
@@ -52,10 +67,23 @@ impl<'a> Context<'a> {
             private: declaration.options.runtime.private(span),
             this: quote!(#name #arguments),
             builder: format_ident!("{}Builder", name, span = span),
-            generics: bounded_generics(declaration, &root),
+            glue: format_ident!("__{}Glue", name, span = span),
+            generics: bounded_generics(declaration, root),
             lints: lint_levels(&declaration.attributes),
             root,
         }
+    }
+
+    fn site(&self, location: Span) -> Site<'a> {
+        let (span, runtime) = (generated(location), &self.declaration.options.runtime);
+        let (mut glue, mut visibility) = (self.glue.clone(), self.declaration.visibility.clone());
+        glue.set_span(span);
+        match &mut visibility {
+            Visibility::Public(word) => word.span = span,
+            Visibility::Restricted(restricted) => restricted.pub_token.span = span,
+            Visibility::Inherited => {}
+        }
+        Site { span, root: runtime.root(span), private: runtime.private(span), glue, visibility }
     }
 
     fn fields(&self) -> impl Iterator<Item = (usize, &'a Field)> + use<'a> {
@@ -68,24 +96,20 @@ impl<'a> Context<'a> {
         let lints = &self.lints;
         quote_spanned!(self.span=> #lints impl #parameters #header #where_clause { #items })
     }
-
-    /// The type of a field's value in code that only the compiler reads.
-    fn value_type(&self, field: &Field) -> TokenStream {
-        field.value_type().to_token_stream()
-    }
 }
 
 /// Spares the user from writing `Send + Sync + 'static` on each parameter.
-fn bounded_generics(declaration: &Declaration, root: &TokenStream) -> Generics {
+fn bounded_generics(declaration: &Declaration, root: RuntimePath) -> Generics {
     let mut generics = declaration.generics.clone();
     for parameter in declaration.generics.type_params() {
         let name = &parameter.ident;
         // A child's own bounds on its parameters cannot be seen from here.
         let mut mounts = declaration.fields.iter().filter(|field| field.kind == Kind::Mount);
-        let shared = mounts
-            .any(|field| has_word(&field.ty, &|word| word == name))
-            .then(|| quote!(::core::marker::Send + ::core::marker::Sync));
-        generics.make_where_clause().predicates.push(parse_quote!(#name: #shared 'static));
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.push(parse_quote!(#name: 'static));
+        if mounts.any(|field| has_word(&field.ty, &|word| word == name)) {
+            predicates.push(parse_quote!(#name: ::core::marker::Send + ::core::marker::Sync));
+        }
     }
     for field in &declaration.fields {
         let ty = field.value_type();

@@ -1,25 +1,31 @@
 //! `impl Lifespan`: the table of steps that the engine runs.
+//!
+//! Each field's step is a function of its own. In one body they would be checked in more than
+//! linear time, and a type error in one field would hide a borrow error in another.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
 use syn::ext::IdentExt;
 
-use super::{Context, code, relocated, state};
+use super::{Context, Site, code, lint_levels, relocated, state};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::Field;
+use crate::runtime::generated;
 
 pub fn expand(context: &Context) -> TokenStream {
-    let Context { declaration, span, root, private, this, .. } = context;
+    let Context { declaration, span, root, private, this, glue, .. } = context;
     let name = declaration.name.unraw().to_string();
     let (concurrent, count) = (declaration.options.concurrent, declaration.fields.len());
     let scopes = scopes_before(context, count);
 
-    let mut functions = TokenStream::new();
-    let steps = context.fields().filter(|(_, field)| !field.broken);
-    let steps: Vec<_> = steps.map(|(_, field)| step(context, field, &mut functions)).collect();
-    let stored = context.fields().map(|(index, field)| {
-        let (name, holder) = (relocated(&field.name), state::holder(context, field));
-        quote_spanned!(*span=> #name: #holder::from_deps(__deps, #index))
+    let fields = || declaration.fields.iter().filter(|field| !field.broken);
+    let functions: TokenStream = fields().map(|field| step(context, field)).collect();
+    let steps = fields().map(step_name).map(|name| quote_spanned!(name.span()=> Self::#name));
+    let held = context.fields().map(|(index, field)| {
+        let name = relocated(&field.name);
+        let make = Ident::new(state::holder(field).1, name.span());
+        quote_spanned!(name.span()=> #name: __cells.#make(#index))
     });
 
     let functions = context.implement(this, functions);
@@ -30,11 +36,9 @@ pub fn expand(context: &Context) -> TokenStream {
             const SCOPES: ::core::primitive::usize = #scopes;
 
             fn table() -> #private::Table {
-                let mut __table = #private::table::<Self>(#name, #concurrent, |__deps| {
-                    #private::assembled(Self { #(#stored,)* })
-                });
-                #(#private::push(&mut __table, #steps);)*
-                __table
+                #glue::table::<Self>(#name, #concurrent, &[#(#steps),*], |__cells| {
+                    ::std::boxed::Box::new(Self { #(#held,)* })
+                })
             }
         },
     );
@@ -43,49 +47,49 @@ pub fn expand(context: &Context) -> TokenStream {
 
 /// One for the struct itself, plus the scopes of the mounts above the field at `index`.
 pub fn scopes_before(context: &Context, index: usize) -> TokenStream {
-    let root = &context.root;
+    let glue = &context.glue;
     let mounts = context.fields().take(index).filter(|(_, field)| field.kind == Kind::Mount);
-    let children = mounts.map(|(_, field)| context.value_type(field));
-    quote_spanned!(context.span=> 1 #(+ <#children as #root::Lifespan>::SCOPES)*)
+    let children = mounts.filter(|(_, field)| !field.broken).map(|(_, field)| field.value_type());
+    quote_spanned!(context.span=> 1 #(+ #glue::scopes::<#children>())*)
 }
 
-/// The field's entry in the table. Its expressions are added to `functions`.
-fn step(context: &Context, field: &Field, functions: &mut TokenStream) -> TokenStream {
-    let Context { span, private, .. } = context;
-    let (name, ty) = (field.label(), context.value_type(field));
-    let cell = match field.is_only_moved() {
-        true => quote_spanned!(*span=> ::std::sync::Mutex<#ty>),
-        false => ty.clone(),
-    };
-    let plain = match field.kind {
-        Kind::Input => quote_spanned!(*span=> new::<#cell>(#name, #private::Kind::Input)),
-        Kind::Resource => quote_spanned!(*span=> new::<#cell>(#name, #private::Kind::Resource)),
-        Kind::Hook => quote_spanned!(*span=> new::<()>(#name, #private::Kind::Hook)),
-        Kind::PerRequest => quote_spanned!(*span=> new::<()>(#name, #private::Kind::PerRequest)),
-        Kind::Task => quote_spanned!(*span=> task::<#ty>(#name)),
-        Kind::Mount => quote_spanned!(*span=> mount::<#ty>(#name)),
+fn step_name(field: &Field) -> Ident {
+    format_ident!("__step_{}", field.name, span = generated(field.name.span()))
+}
+
+fn step(context: &Context, field: &Field) -> TokenStream {
+    let Site { span, private, glue, .. } = context.site(field.name.span());
+    let (function, label, ty) = (step_name(field), field.label(), field.value_type());
+    let kind = Ident::new(field.kind.name(), span);
+    let cell = match field.kind {
+        Kind::Hook | Kind::PerRequest | Kind::Task => None,
+        _ if field.is_only_moved() => Some(quote_spanned!(span=> ::<::std::sync::Mutex<#ty>>)),
+        _ => Some(quote_spanned!(span=> ::<#ty>)),
     };
 
     let relations = &field.relations;
     let lists = [
-        (quote!(mentions), &relations.mentions),
-        (quote!(after), &relations.after),
-        (quote!(takes), &relations.takes),
+        ("mentions", &relations.mentions),
+        ("after", &relations.after),
+        ("takes", &relations.takes),
     ];
-    let lists = lists.iter().filter(|(_, indices)| !indices.is_empty());
-    let lists = lists.map(|(list, indices)| quote!(#list: &[#(#indices),*]));
-    let flags = [
-        (quote!(recovers), field.has(Key::OnError)),
-        (quote!(once), field.has(Key::Once)),
-        (quote!(mentions_stop), field.uses(Provided::Stop)),
-        (quote!(mentions_app), field.uses(Provided::App)),
-        (quote!(mentions_request), field.uses(Provided::Request)),
-    ];
-    let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| quote!(#flag: true));
-    let code = code::functions(context, field).map(|function| {
-        functions.extend(function.definition);
-        function.entry
+    let lists = lists.iter().filter(|(_, indices)| !indices.is_empty()).map(|(list, indices)| {
+        let list = Ident::new(list, span);
+        quote_spanned!(span=> .#list(&[#(#indices),*]))
     });
-    let entries = lists.chain(flags).chain(code);
-    quote_spanned!(*span=> #private::Step { #(#entries,)* ..#private::Step::#plain })
+    let flags = [
+        ("recovers", field.has(Key::OnError)),
+        ("once", field.has(Key::Once)),
+        ("mentions_stop", field.uses(Provided::Stop)),
+        ("mentions_app", field.uses(Provided::App)),
+        ("mentions_request", field.uses(Provided::Request)),
+    ];
+    let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| Ident::new(flag, span));
+    let (code, lints) = (code::setters(context, field), lint_levels(&field.attributes));
+    quote_spanned! {span=>
+        #lints
+        fn #function() -> #private::Draft {
+            #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#code)*
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Reads the `key = value` list of a field's attribute.
 
-use proc_macro2::{Spacing, TokenStream, TokenTree};
+use proc_macro2::{Group, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::buffer::Cursor;
 use syn::ext::IdentExt;
@@ -18,7 +18,7 @@ pub fn parse(tokens: TokenStream, kind: Kind, entries: &mut Vec<Entry>) -> syn::
         while !input.is_empty() {
             let (key, word) = key(input, kind)?;
             if let Some(first) = entries.iter().find(|entry| entry.key == key) {
-                return Err(repeated(&first.word, &word));
+                return Err(repeated(&first.word, &word, key));
             }
             let value = value(input, kind, key, &word)?;
             entries.push(Entry { key, word, value });
@@ -53,7 +53,8 @@ fn key(input: ParseStream, kind: Kind) -> syn::Result<(Key, Ident)> {
         Some(key) => Err(misplaced(&word, key, kind)),
         None => {
             let spellings = kind.keys().iter().flat_map(|key| key.spellings());
-            let help = match nearest(&word.to_string(), spellings) {
+            let typed = word.to_string();
+            let help = match kind.synonym(&typed).map(Key::name).or(nearest(&typed, spellings)) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("`{kind}` takes {}", one_of(kind.keys())),
             };
@@ -88,13 +89,20 @@ fn misplaced(word: &Ident, key: Key, kind: Kind) -> syn::Error {
     mistake(word, format!("a `{kind}` has no `{word}`"), help)
 }
 
-fn repeated(first: &Ident, second: &Ident) -> syn::Error {
+fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
     let problem = if first == second {
         format!("`{second}` is given twice")
     } else {
         format!("`{second}` is another name for `{first}`, which is already given")
     };
-    mistake(second, problem, "keep one; to do two things, write a block: `{ first; second }`")
+    let help = match key {
+        Key::Take | Key::After => "put all the names in one list",
+        Key::Release | Key::Check | Key::Run | Key::OnStartup | Key::OnShutdown => {
+            "keep one; to do two things, write a block: `{ first; second }`"
+        }
+        _ => "remove one of them",
+    };
+    mistake(second, problem, help)
 }
 
 fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<Value> {
@@ -140,7 +148,30 @@ fn expression(input: ParseStream) -> syn::Result<(TokenStream, Option<Expr>)> {
         let end = ahead.cursor();
         return Ok((tokens_until(input, |cursor| cursor >= end)?, expression));
     }
-    Ok((up_to_next_key(input)?, None))
+    let tokens = finish_dots(up_to_next_key(input)?);
+    Ok((tokens.clone(), syn::parse2(tokens).ok()))
+}
+
+/// Puts a field that does not exist after each dangling `.`. rustc would report the dot, then read
+/// `config.` as `config` and report its type too. Now it lists the fields that could follow.
+fn finish_dots(tokens: TokenStream) -> TokenStream {
+    let mut finished = Vec::new();
+    let mut tokens = tokens.into_iter().peekable();
+    let is = |token: Option<&TokenTree>, symbols: &str| matches!(token, Some(TokenTree::Punct(punct)) if symbols.contains(punct.as_char()));
+    while let Some(mut token) = tokens.next() {
+        if let TokenTree::Group(group) = &token {
+            let mut inner = Group::new(group.delimiter(), finish_dots(group.stream()));
+            inner.set_span(group.span());
+            token = inner.into();
+        }
+        let dangles = is(Some(&token), ".")
+            && !is(finished.last(), ".")
+            && (tokens.peek().is_none() || is(tokens.peek(), ",;"));
+        let missing = dangles.then(|| Ident::new("__unfinished", token.span()).into());
+        finished.push(token);
+        finished.extend(missing);
+    }
+    finished.into_iter().collect()
 }
 
 fn up_to_next_key(input: ParseStream) -> syn::Result<TokenStream> {

@@ -1,0 +1,56 @@
+//! The one place where the fields' types are checked; the runtime's `gate.rs` says how.
+
+use proc_macro2::TokenStream;
+use quote::quote_spanned;
+use syn::Ident;
+
+use super::{Context, lint_levels};
+use crate::declaration::language::Kind;
+use crate::declaration::model::Field;
+use crate::declaration::types;
+use crate::runtime::generated;
+
+pub fn expand(context: &Context) -> TokenStream {
+    let Context { span, private, glue, lints, .. } = context;
+    // `Sync` is asked for only once `Send` holds, since many types lack both.
+    let first = checks(context, |field| match field.kind {
+        Kind::Hook => None,
+        Kind::Task => Some("task"),
+        Kind::Mount => Some("mount"),
+        Kind::Input | Kind::Resource | Kind::PerRequest => Some("field"),
+    });
+    let second = checks(context, |field| {
+        let is_shared = matches!(field.kind, Kind::Input | Kind::Resource);
+        (is_shared && !field.is_only_moved()).then_some("shared_field")
+    });
+    quote_spanned! {*span=>
+        #lints
+        type #glue = #private::Gate<#private::Glue, {
+            type __Check = #private::Gate<#private::Check, {
+                type __Check = #private::Check;
+                #first
+                true
+            }>;
+            #second
+            true
+        }>;
+    }
+}
+
+/// A type that names a parameter is bounded in each impl instead.
+fn checks(context: &Context, function: fn(&Field) -> Option<&'static str>) -> TokenStream {
+    let declaration = context.declaration;
+    let mut checks = TokenStream::new();
+    for field in &declaration.fields {
+        let ty = field.value_type();
+        if let Some(function) = function(field)
+            && !field.broken
+            && !types::is_generic(ty, &declaration.generics)
+        {
+            let span = generated(field.name.span());
+            let (function, lints) = (Ident::new(function, span), lint_levels(&field.attributes));
+            checks.extend(quote_spanned!(span=> #lints __Check::#function::<#ty>();));
+        }
+    }
+    checks
+}

@@ -1,0 +1,33 @@
+//! Checks the types of a struct's fields in one place, so that a wrong one is one error.
+//!
+//! A dozen pieces of generated code need a field to be `Send`, and rustc would report each. So the
+//! checks stand in the constant of `Gate<Glue, { checks; true }>`, and those pieces all start from
+//! that type. It is `Glue` if the constant compiles. If not, it is the compiler's own "error" type,
+//! about which nothing more is ever reported.
+
+use super::expect::{IsTask, Mountable};
+
+pub type Gate<T, const PASSED: bool> = <T as After<PASSED>>::This;
+
+pub trait After<const PASSED: bool> {
+    type This;
+}
+
+impl<T, const PASSED: bool> After<PASSED> for T {
+    type This = T;
+}
+
+pub struct Check;
+
+// rustc words a missing `Send` or `Sync` itself, and quotes the line that asks for it. The comments
+// on those lines are our advice to the user.
+#[rustfmt::skip]
+impl Check {
+    pub const fn field<T: Send>() {} // Use `Arc` for `Rc`, and write `dyn Trait + Send + Sync`.
+
+    pub const fn shared_field<T: Sync>() {} // Put it in a `Mutex`, or `take` it in one step.
+
+    pub const fn task<T: IsTask>() {}
+
+    pub const fn mount<T: Mountable>() {}
+}

@@ -1,0 +1,14 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resouce(acquire = Pool::connect().await?)]
+    db: Pool,
+}
+
+async fn handler(db: app_state::Db<'_>, app: Handle<'_, AppState>) {
+    db.close().await;
+    app.db().close().await;
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[input]
+    #[resource(acquire = Pool::connect().await?)]
+    db: Pool,
+}
+
+fn main() {}

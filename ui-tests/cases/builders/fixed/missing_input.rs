@@ -1,0 +1,13 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[input]
+    config: Config,
+    #[input]
+    port: u16,
+}
+
+async fn serve() {
+    AppState::builder(Config::default(), 8080).serve(()).await.unwrap();
+}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?, on_error = degrade)]
+    cache: Pool,
+}
+
+fn main() {}

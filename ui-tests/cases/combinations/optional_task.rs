@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[task(when = cfg!(unix), run = stop.await)]
+    worker: Option<Task>,
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?, check = db.is_writable().await?.then_some(()).ok_or("read-only")?)]
+    db: Pool,
+}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[input]
+    config: Config,
+    #[resource(acquire = config.url.clone())]
+    url: String,
+}

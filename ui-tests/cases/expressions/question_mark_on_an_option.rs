@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = std::env::args().nth(1)?)]
+    name: String,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use lifespan_ui_tests::*;
+
+#[lifespan::debug_handler]
+async fn list(_db: Pool) {}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use axum::{extract::Request, middleware::Next, response::Response};
+use lifespan_ui_tests::*;
+
+#[lifespan::debug_handler]
+async fn audit(_db: app_state::Db<'_>, request: Request, next: Next) -> Response {
+    next.run(request).await
+}

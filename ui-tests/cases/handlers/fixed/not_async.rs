@@ -1,0 +1,4 @@
+use lifespan_ui_tests::*;
+
+#[lifespan::debug_handler]
+async fn list(_db: app_state::Db<'_>) {}

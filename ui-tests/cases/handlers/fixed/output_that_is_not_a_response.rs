@@ -1,0 +1,6 @@
+use lifespan_ui_tests::*;
+
+#[lifespan::debug_handler]
+async fn count(db: app_state::Db<'_>) -> axum::Json<u64> {
+    db.execute("select 1").await.unwrap().into()
+}

@@ -1,0 +1,5 @@
+use lifespan_ui_tests::*;
+
+async fn handler(db: app_state::Db<'_>) {
+    Handle::spawn_blocking(&db, |db| db.size());
+}

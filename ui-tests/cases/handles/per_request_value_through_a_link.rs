@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+fn job(link: Link<AppState>) {
+    let _ = link.field::<app_state::Tx>();
+}
+
+fn main() {}

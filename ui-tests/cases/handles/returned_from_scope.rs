@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+async fn test() {
+    let _kept = AppState::builder().scope(async |app| app).await.unwrap();
+}
+
+fn main() {}

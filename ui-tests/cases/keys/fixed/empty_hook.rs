@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[hook(on_startup = println!("hello"))]
+    greet: (),
+}

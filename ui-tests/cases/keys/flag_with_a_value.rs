@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(blocking = true, acquire = std::fs::read_to_string("motd")?)]
+    motd: String,
+}
+
+fn main() {}

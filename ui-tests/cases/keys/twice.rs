@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?, timeout = "1s", timeout = "5s")]
+    db: Pool,
+}
+
+fn main() {}

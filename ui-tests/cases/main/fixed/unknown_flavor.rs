@@ -1,0 +1,2 @@
+#[lifespan::main(flavor = "current_thread")]
+async fn main() {}

@@ -1,0 +1,2 @@
+#[lifespan::main(worker_threads = 4)]
+async fn main() {}

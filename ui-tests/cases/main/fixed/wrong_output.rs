@@ -1,0 +1,4 @@
+#[lifespan::main]
+async fn main() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}

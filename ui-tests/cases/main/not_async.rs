@@ -1,0 +1,2 @@
+#[lifespan::main]
+fn main() {}

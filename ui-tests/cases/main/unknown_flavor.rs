@@ -1,0 +1,2 @@
+#[lifespan::main(flavor = "single_thread")]
+async fn main() {}

@@ -1,0 +1,4 @@
+#[lifespan::main]
+async fn main() -> i32 {
+    0
+}

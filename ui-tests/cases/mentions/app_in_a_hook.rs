@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?)]
+    db: Pool,
+    #[hook(on_startup = app.db().ping().await?)]
+    warm_up: (),
+}
+
+fn main() {}

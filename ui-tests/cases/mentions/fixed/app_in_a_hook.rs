@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?)]
+    db: Pool,
+    #[hook(on_startup = db.ping().await?)]
+    warm_up: (),
+}

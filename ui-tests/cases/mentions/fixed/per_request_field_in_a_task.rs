@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?)]
+    db: Pool,
+    #[per_request(acquire = db.begin().await?)]
+    tx: Transaction,
+    #[task(once, run = db.begin().await?.commit().await?)]
+    seed: Task,
+}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = { cx.spawn(Jobs::default().run_until(stop)); 1 })]
+    consumers: u8,
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[input]
+    cache_url: Option<String>,
+    #[resource(when = cache_url, acquire = Pool::connect().await?)]
+    cache: Option<Pool>,
+}
+
+fn main() {}

@@ -1,0 +1,2 @@
+#[lifespan::main]
+async fn start() {}

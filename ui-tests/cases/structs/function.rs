@@ -1,0 +1,6 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+async fn start() {}
+
+fn main() {}

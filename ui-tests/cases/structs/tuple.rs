@@ -1,0 +1,6 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState(#[input] Config);
+
+fn main() {}

@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[input]
+    jobs: Jobs,
+    #[task(take = [jobs], run = jobs.run().await)]
+    worker: Task,
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[mount(with = Billing::builder())]
+    billing: Billing,
+}

@@ -1,0 +1,12 @@
+use lifespan_ui_tests::*;
+
+#[derive(Default)]
+struct Cache {
+    entries: std::sync::Mutex<Vec<String>>,
+}
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Cache::default())]
+    cache: Cache,
+}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[task(run = stop.await)]
+    worker: tokio::task::JoinHandle<()>,
+}
+
+fn main() {}
