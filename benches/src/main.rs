@@ -4,6 +4,7 @@
 
 mod access;
 mod access_actix;
+mod check_time;
 mod child;
 mod crowded_stop;
 mod exit;
@@ -28,6 +29,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("http", http::run),
     ("exit", exit::run),
     ("crowded-stop", crowded_stop::run),
+    ("check", check_time::run),
     ("footprint", footprint::run),
 ];
 

@@ -80,8 +80,18 @@ pub struct Code {
     pub names: Vec<Name>,
     /// Its first `.await` outside an async block or closure.
     pub awaits: Option<Span>,
+    pub ending: Ending,
     /// What the checks resolved `names` to, each once.
     pub bindings: Vec<Binding>,
+}
+
+/// The last thing that an expression does.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Ending {
+    QuestionMark,
+    Await,
+    #[default]
+    Other,
 }
 
 pub struct Name {

@@ -1,9 +1,6 @@
 //! Demands on the user's types and expressions. They are traits so that we can word the errors.
 
-use std::marker::PhantomData;
-use std::ops::Deref;
-
-use super::{Fallible, any};
+use super::Fallible;
 use crate::{Builder, Lifespan, Task};
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
@@ -51,73 +48,6 @@ impl Verdict for () {}
 #[diagnostic::do_not_recommend]
 impl Verdict for Never {}
 
-/// The value that a `check` leaves after its `?`, such as a query's row count. It may be ignored,
-/// unless it is a `bool`, a `Result` or a future: for those `verdict` gives the value's own type,
-/// which is no [`Verdict`], and for all others `()`.
-///
-/// Method lookup tries this type and then each `Deref` target, so the first impl that fits wins.
-pub struct Leftover<T>(Suspect<T>);
-pub struct Suspect<T>(Pending<T>);
-pub struct Pending<T>(Harmless, PhantomData<T>);
-pub struct Harmless;
-
-impl<T> Leftover<T> {
-    pub fn new(_: &T) -> Self {
-        Self(Suspect(Pending(Harmless, PhantomData)))
-    }
-}
-
-/// Comes first, to decide a type that is still unknown.
-impl Leftover<()> {
-    pub fn verdict(&self) {}
-}
-
-impl Suspect<bool> {
-    pub fn verdict(&self) -> bool {
-        any()
-    }
-}
-
-impl<T, E> Suspect<Result<T, E>> {
-    pub fn verdict(&self) -> Result<T, E> {
-        any()
-    }
-}
-
-impl<F: IntoFuture> Pending<F> {
-    pub fn verdict(&self) -> F {
-        any()
-    }
-}
-
-impl Harmless {
-    pub fn verdict(&self) {}
-}
-
-impl<T> Deref for Leftover<T> {
-    type Target = Suspect<T>;
-
-    fn deref(&self) -> &Suspect<T> {
-        &self.0
-    }
-}
-
-impl<T> Deref for Suspect<T> {
-    type Target = Pending<T>;
-
-    fn deref(&self) -> &Pending<T> {
-        &self.0
-    }
-}
-
-impl<T> Deref for Pending<T> {
-    type Target = Harmless;
-
-    fn deref(&self) -> &Harmless {
-        &self.0
-    }
-}
-
 #[diagnostic::on_unimplemented(
     message = "a `#[task]` field has the type `lifespan::Task`, not `{Self}`",
     label = "write `Task` here",
@@ -155,3 +85,10 @@ impl<A: Lifespan, B: Into<Builder<A>>> BuilderOf<A> for B {}
     note = "anywhere else, make a value of your own from the fields that its `acquire` mentions"
 )]
 pub trait OutsideARequest {}
+
+#[diagnostic::on_unimplemented(
+    message = "`acquire` gives `{Self}`, but the field needs `{T}`",
+    label = "add `?` after this",
+    note = "an error then fails the step, and whatever is already up is released"
+)]
+pub trait Unwrapped<T> {}

@@ -23,6 +23,8 @@ pub struct Check;
 // on those lines are our advice to the user.
 #[rustfmt::skip]
 impl Check {
+    pub const PASSED: bool = true;
+
     pub const fn field<T: Send>() {} // Use `Arc` for `Rc`, and write `dyn Trait + Send + Sync`.
 
     pub const fn shared_field<T: Sync>() {} // Put it in a `Mutex`, or `take` it in one step.

@@ -25,12 +25,6 @@ impl Glue {
         Ok(value)
     }
 
-    // When the types differ, rustc quotes the next line, and so its comment is advice to the user.
-    #[rustfmt::skip]
-    pub fn acquired<T>(value: T) -> Fallible<T> { // A future needs `.await`, and a `Result` `?`.
-        Ok(value)
-    }
-
     pub fn future<'f, T: 'f>(
         erase: fn(T) -> Option<Value>,
         expression: impl Future<Output = Fallible<T>> + Send + 'f,

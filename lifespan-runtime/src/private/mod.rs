@@ -1,5 +1,6 @@
 //! Everything that generated code names. None of it is public API.
 
+pub mod classify;
 mod draft;
 pub mod expect;
 pub mod extract;

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use lifespan::{Task, lifespan};
+use lifespan::{Handle, Task, lifespan};
 
 type Log = Arc<Mutex<Vec<String>>>;
 
@@ -39,6 +39,43 @@ async fn the_field_type_guides_inference_and_coercion() {
     let text = App::builder()
         .scope(async |app| format!("{} {} {}", app.shown(), app.sum(), app.returned()));
     assert_eq!(text.await.unwrap(), "7 9 early");
+}
+
+#[tokio::test]
+async fn an_awaited_value_is_coerced_and_may_be_a_result() {
+    #[lifespan]
+    struct App {
+        #[resource(acquire = async { Arc::new(7) }.await)]
+        shown: Arc<dyn Display + Send + Sync>,
+        #[resource(acquire = async { "x".parse() }.await)]
+        kept: Result<u8, std::num::ParseIntError>,
+        #[resource(acquire = async { Default::default() }.await)]
+        inferred: u8,
+    }
+
+    let seen = App::builder()
+        .scope(async |app| (app.shown().to_string(), app.kept().is_err(), *app.inferred()));
+    assert_eq!(seen.await.unwrap(), ("7".into(), true, 0));
+}
+
+#[tokio::test]
+async fn a_field_may_hold_handles_to_its_own_struct() {
+    struct Job(Handle<'static, App>, app::Name<'static>);
+
+    #[lifespan]
+    struct App {
+        #[resource(acquire = "abc".into())]
+        name: String,
+        #[resource(acquire = Mutex::default())]
+        queue: Mutex<Vec<Job>>,
+    }
+
+    let sum = App::builder().scope(async |app| {
+        let link = Handle::link(&app);
+        let job = Job(Handle::hold(&app), Handle::hold(&link.field::<app::Name>().unwrap()));
+        job.0.queue().lock().unwrap().len() + job.1.len()
+    });
+    assert_eq!(sum.await.unwrap(), 3);
 }
 
 #[tokio::test]

@@ -3,13 +3,13 @@
 //! rustc expands and lowers this code anew after every edit of the user's crate, so it is kept
 //! short: whatever can be a function of the runtime is one.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
 use super::{Context, Site};
 use crate::declaration::language::{Key, Kind, Provided};
-use crate::declaration::model::{Binding, Code, Entry, Field, Target, Value};
+use crate::declaration::model::{Binding, Code, Ending, Entry, Field, Target, Value};
 use crate::runtime::{RuntimePath, ends, generated};
 use crate::tokens::has_question_mark;
 
@@ -99,8 +99,7 @@ impl<'a> Closure<'a> {
         body.extend(self.bindings());
         let erase = match field.kind {
             Kind::Resource | Kind::PerRequest => {
-                let (ty, value) = (self.own_type(), self.evaluated());
-                body.extend(quote_spanned!(*span=> #glue::acquired::<#ty>(#value)));
+                body.extend(self.acquired());
                 erase(field, field.acquires_option(), *span).to_string()
             }
             Kind::Mount => {
@@ -124,7 +123,7 @@ impl<'a> Closure<'a> {
         let (bindings, value, private) = (self.bindings(), self.evaluated(), self.private);
         // What is left after a `?` may be ignored. With no `?`, a value is a check that cannot fail.
         let leftover = has_question_mark(&self.code.tokens).then(|| {
-            quote_spanned!(*span=> let __value = #private::expect::Leftover::new(&__value).verdict();)
+            quote_spanned!(*span=> let __value = #private::classify::Leftover::new(&__value).verdict();)
         });
         let result = self.demand("Verdict", "passed");
         let body = quote_spanned!(*span=> #own #bindings let __value = #value; #leftover #result);
@@ -253,6 +252,24 @@ impl<'a> Closure<'a> {
         }
     }
 
+    /// The field's value. The type on the `let` guides inference, and unsizes to `Arc<dyn Trait>`.
+    fn acquired(&self) -> TokenStream {
+        let Self { span, private, glue, .. } = self;
+        let (ty, mut value, mut before) = (self.own_type(), self.evaluated(), None);
+        if self.code.ending == Ending::Await {
+            // This call stands in for the expression, so it has its spans, which rustc's
+            // suggestions need.
+            let (first, last) = ends(&self.code.tokens);
+            let (route, awaited) = (Ident::new("__route", first), Ident::new("__awaited", last));
+            before = Some(quote_spanned! {*span=>
+                let #awaited = #value;
+                let #route = #private::classify::Awaited::<#ty, _>::new(&#awaited).route();
+            });
+            value = quote_spanned!(last=> #route.pass(#awaited).0);
+        }
+        quote_spanned!(*span=> #before let __value: #ty = #value; #glue::ok(__value))
+    }
+
     fn unit(&self) -> TokenStream {
         let (value, result) = (self.evaluated(), self.demand("Unit", "done"));
         quote_spanned!(self.span=> let __value = #value; #result)
@@ -270,11 +287,9 @@ impl<'a> Closure<'a> {
     /// ends in `?` or, outside a task, in `.await` does give a value.
     fn evaluated(&self) -> TokenStream {
         let (private, tokens) = (self.private, &self.code.tokens);
-        match tokens.clone().into_iter().last() {
-            Some(TokenTree::Punct(last)) if last.as_char() == '?' => tokens.clone(),
-            Some(TokenTree::Ident(last)) if last == "await" && self.field.kind != Kind::Task => {
-                tokens.clone()
-            }
+        match self.code.ending {
+            Ending::QuestionMark => tokens.clone(),
+            Ending::Await if self.field.kind != Kind::Task => tokens.clone(),
             _ => quote_spanned!(self.span=> if true { #tokens } else { #private::any() }),
         }
     }

@@ -32,7 +32,7 @@ pub fn expand(context: &Context) -> TokenStream {
                 true
             }>;
             #second
-            true
+            __Check::PASSED
         }>;
     }
 }

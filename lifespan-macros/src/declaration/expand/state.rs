@@ -12,6 +12,11 @@ pub fn expand(context: &Context) -> TokenStream {
     let Declaration { attributes, visibility, name, generics, fields, .. } = declaration;
     let attributes = attributes.iter().filter(|attribute| !is_lint_level(attribute));
     let where_clause = &generics.where_clause;
+    // Without this `<>`, rustc reports an unknown type twice: once with the advice to declare it.
+    let generics = match generics.params.is_empty() {
+        true => quote_spanned!(*span=> <>),
+        false => quote_spanned!(*span=> #generics),
+    };
     let stored = fields.iter().map(|field| stored(context, field));
     let accessors = fields.iter().filter(|field| field.has_extractor()).map(|field| {
         if field.has_accessor() { accessor(context, field) } else { refusal(context, field) }

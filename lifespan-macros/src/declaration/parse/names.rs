@@ -7,7 +7,7 @@ use syn::visit::{self, Visit};
 use syn::{Block, Expr, Ident, Item, Lit, Macro, Stmt, Token};
 
 use super::macro_names;
-use crate::declaration::model::{Code, Name};
+use crate::declaration::model::{Code, Ending, Name};
 
 /// Macros whose arguments are known to be ordinary expressions.
 const PLAIN_MACROS: [&str; 15] = [
@@ -34,7 +34,12 @@ pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Code {
         Some(expression) => scanner.visit_expr(expression),
         None => scanner.guess(tokens.clone()),
     }
-    Code { tokens, ..scanner.found }
+    let ending = match expression {
+        Some(Expr::Try(_)) => Ending::QuestionMark,
+        Some(Expr::Await(_)) => Ending::Await,
+        _ => Ending::Other,
+    };
+    Code { tokens, ending, ..scanner.found }
 }
 
 #[derive(Default)]
