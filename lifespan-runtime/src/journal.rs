@@ -71,9 +71,15 @@ pub(crate) fn shielded(write: impl FnOnce()) -> bool {
     catch_unwind(AssertUnwindSafe(write)).is_ok()
 }
 
-/// Unlike `eprintln!`, this does not panic when stderr is closed.
+/// Survives a closed stderr.
 pub(crate) fn to_stderr(message: impl fmt::Display) {
-    let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
+    let text = format!("{message}\n");
+    // Only `eprint!` is captured by the test harness, but it panics if it cannot write.
+    if cfg!(panic = "unwind") {
+        shielded(|| eprint!("{text}"));
+    } else {
+        let _ = std::io::stderr().write_all(text.as_bytes());
+    }
 }
 
 /// Writes exactly one line to stderr, whatever the message holds.
@@ -159,6 +165,11 @@ pub(crate) fn log_setback(failure: &Failure, next: &str) {
         format!("failed; {next}"),
         format_args!("{failure}; {next}")
     );
+}
+
+/// An error that belongs to no field, and that the run survives.
+pub(crate) fn log_error(message: &str, error: impl fmt::Display) {
+    alert!(error, { error = error.to_string() }, message, format_args!("{message}: {error}"));
 }
 
 pub(crate) fn log_step(field: &str, what: &str, took: Duration) {

@@ -37,6 +37,10 @@
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+#![cfg_attr(
+    not(all(feature = "actix", feature = "axum", feature = "tonic")),
+    allow(dead_code, reason = "each framework uses only part of what they share")
+)]
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]

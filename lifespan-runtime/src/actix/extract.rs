@@ -12,7 +12,7 @@ use actix_web::{FromRequest, HttpMessage, HttpRequest, ResponseError};
 use futures_util::future::LocalBoxFuture;
 
 use super::per_request;
-use crate::journal::alert;
+use crate::journal::log_error;
 use crate::per_request::RequestScope;
 use crate::plan::ScopeId;
 use crate::state::{Reason, RequestKey, Slot};
@@ -57,8 +57,7 @@ impl Root {
 
 #[cold]
 fn no_link(why: &str) -> Unavailable {
-    let message = "an extractor has no link";
-    alert!(error, { error = why }, message, format_args!("{message}: {why}"));
+    log_error("an extractor has no link", why);
     Unavailable(Reason::NoLink)
 }
 

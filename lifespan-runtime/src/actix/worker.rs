@@ -17,7 +17,7 @@ use super::connection::Http;
 use super::respond::Site;
 use super::server::Options;
 use crate::call::caught;
-use crate::journal::log;
+use crate::journal::log_error;
 use crate::server::ServerContext;
 use crate::server::connection::{Migrating, Socket};
 use crate::tracker::Label;
@@ -67,7 +67,7 @@ impl Worker {
 }
 
 fn log_lost(error: &io::Error) {
-    log!(warn, %error, "cannot hand a connection to a worker");
+    log_error("cannot hand a connection to a worker", error);
 }
 
 impl Brief {

@@ -8,7 +8,7 @@ use sd_notify::NotifyState;
 use tokio::time::sleep;
 
 use crate::Phase;
-use crate::journal::alert;
+use crate::journal::log_error;
 use crate::run::Run;
 
 /// Every step has a limit of its own, which names it when it overruns; systemd's would only kill.
@@ -61,8 +61,7 @@ impl Systemd {
         if let Err(error) = sd_notify::notify(states)
             && !self.complained.swap(true, Ordering::Relaxed)
         {
-            let message = "cannot notify systemd at NOTIFY_SOCKET";
-            alert!(warn, { %error }, message, format_args!("{message}: {error}"));
+            log_error("cannot notify systemd at NOTIFY_SOCKET", error);
         }
     }
 }

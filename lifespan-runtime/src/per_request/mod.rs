@@ -1,5 +1,4 @@
 //! `#[per_request]` fields, apart from any framework.
-#![cfg_attr(not(feature = "_http"), allow(dead_code, reason = "only a server has requests"))]
 
 mod entry;
 mod guard;

@@ -1,5 +1,4 @@
 //! What the engine asks of a server, and what the frameworks' servers share.
-#![cfg_attr(not(feature = "_http"), allow(dead_code, reason = "there are no servers"))]
 
 #[cfg(feature = "_http")]
 mod address;

@@ -9,7 +9,6 @@ use crate::control::Signal;
 
 /// On a runtime of its own, so that events arrive while the user's is wedged.
 pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
-    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
     let (mut interrupt, mut pause) = (windows::ctrl_c()?, windows::ctrl_break()?);
     let (mut close, mut shutdown) = (windows::ctrl_close()?, windows::ctrl_shutdown()?);
     let events = async move {
@@ -26,9 +25,10 @@ pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
             }
         }
     };
-    thread::Builder::new()
-        .name("lifespan-signals".into())
-        .spawn(move || runtime.block_on(events))?;
+    // A runtime without drivers asks nothing of the system, so building it does not fail.
+    let listen =
+        move || runtime::Builder::new_current_thread().build().map(|own| own.block_on(events));
+    thread::Builder::new().name("lifespan-signals".into()).spawn(listen)?;
     Ok(())
 }
 

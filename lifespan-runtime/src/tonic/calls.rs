@@ -14,7 +14,7 @@ use tower::{Service, ServiceExt, service_fn};
 use super::handles::Target;
 use super::{deadline, health};
 use crate::BoxError;
-use crate::journal::log;
+use crate::journal::log_error;
 use crate::server::ServerContext;
 use crate::server::connection::Peer;
 use crate::server::hyper::{
@@ -55,7 +55,7 @@ where
 /// The text of an error that is no `Status` was not written for clients.
 fn status_of(error: BoxError) -> Status {
     Status::try_from_error(error).unwrap_or_else(|error| {
-        log!(error, error = error.to_string(), "a gRPC middleware failed");
+        log_error("a gRPC middleware failed", &error);
         internal()
     })
 }

@@ -5,7 +5,8 @@ use lifespan::{Task, lifespan};
 use crate::timelines::timelines_of;
 use crate::work;
 
-const PAGES: &[&str] = &[include_str!("../../../docs/operations.md")];
+const MANUAL: &str = include_str!("../../../docs/operations.md");
+const PAGES: &[&str] = &[MANUAL];
 
 /// The steps are sleeps, so that the drawing is the same on every machine.
 #[lifespan]
@@ -25,9 +26,9 @@ struct AppState {
 }
 
 #[track_caller]
-fn assert_shown(language: &str, drawing: &str) {
+fn assert_shown(pages: &[&str], language: &str, drawing: &str) {
     let block = format!("```{language}\n{}\n```", drawing.trim_end());
-    assert!(PAGES.iter().all(|page| page.contains(&block)), "the docs should have\n{block}");
+    assert!(pages.iter().all(|page| page.contains(&block)), "the docs should have\n{block}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -37,15 +38,15 @@ async fn the_timelines_are_real() {
     };
     let run = async |builder: lifespan::Builder<_>| builder.scope(a_request).await;
     let [start, stop] = timelines_of(AppState::builder(()), run).await;
-    assert_shown("text", &format!("{start}\n{stop}"));
+    assert_shown(PAGES, "text", &format!("{start}\n{stop}"));
 }
 
 #[test]
 fn the_plan_as_text_is_real() {
-    assert_shown("text", &AppState::plan().to_string());
+    assert_shown(&[MANUAL], "text", &AppState::plan().to_string());
 }
 
 #[test]
 fn the_plan_as_mermaid_is_real() {
-    assert_shown("mermaid", &AppState::plan().mermaid());
+    assert_shown(PAGES, "mermaid", &AppState::plan().mermaid());
 }

@@ -14,7 +14,7 @@ use super::Peer;
 use super::drive::MOMENT;
 use super::socket::Socket;
 use crate::BoxError;
-use crate::journal::alert;
+use crate::journal::log_error;
 use crate::server::Gate;
 use crate::server::address::Listener;
 #[cfg(unix)]
@@ -49,8 +49,7 @@ pub(crate) async fn accept(
             }
             Err(error) => {
                 if logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
-                    let message = "cannot accept connections; trying again";
-                    alert!(error, { %error }, message, format_args!("{message}: {error}"));
+                    log_error("cannot accept connections; trying again", error);
                     logged = Some(Instant::now());
                 }
                 closing.run_until_cancelled(sleep(PAUSE)).await;

@@ -14,6 +14,7 @@ use futures_util::future::BoxFuture;
 
 #[cfg(feature = "tonic")]
 pub(crate) use self::per_request::is_grpc;
+#[cfg(feature = "axum")]
 pub use self::per_request::{PerRequestLayer, PerRequestService};
 pub use self::service::IntoConnect;
 pub(crate) use self::service::{Connect, Protocol};
