@@ -47,5 +47,6 @@ async fn a_job_that_is_interrupted_does_not_report_success() {
     job.signal(Signal::SIGTERM);
 
     let output = job.exits_with(128 + Signal::SIGTERM as i32).await;
-    assert!(!output.contains("timed out"), "the release waited for the statement");
+    let (_, report) = output.split_once("Error: ").unwrap();
+    assert!(!report.contains("database.pool"), "the release waited for the statement");
 }
