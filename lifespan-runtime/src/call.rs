@@ -69,8 +69,12 @@ pub(crate) async fn on_thread<T: Send + 'static>(
     std::thread::Builder::new()
         .name("lifespan".into())
         .spawn(move || {
-            let _entered = (runtime.enter(), span.enter());
-            let _ = sender.send(Fault::flatten(catch_unwind(AssertUnwindSafe(work))));
+            let _runtime = runtime.enter();
+            let entered = span.entered();
+            let result = Fault::flatten(catch_unwind(AssertUnwindSafe(work)));
+            // A span ends with its last holder, and the next release may be the flush of telemetry.
+            drop(entered);
+            let _ = sender.send(result);
         })
         .map_err(Fault::error)?;
     result.await.unwrap_or_else(|_| Err(Fault::cancelled()))

@@ -8,6 +8,8 @@ use lifespan::{Handle, Retry, Task, lifespan};
 use lifespan_tests::process::Exit;
 use tracing::info;
 use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::program::run;
 use crate::{fail, ms, work};
@@ -190,4 +192,35 @@ async fn an_errors_text_cannot_forge_a_line_or_move_the_cursor() {
             "INFO lifespan: stopped took=0.0ns",
         ],
     );
+}
+
+/// Otherwise a flush of telemetry, in the next release, would miss it.
+#[tokio::test]
+async fn the_span_of_a_step_on_a_thread_ends_before_the_next_step() {
+    /// As if the thread lost its core just as it finished.
+    struct SlowToLeave;
+
+    impl<S: tracing::Subscriber> Layer<S> for SlowToLeave {
+        fn on_exit(&self, _: &tracing::Id, _: Context<'_, S>) {
+            if std::thread::current().name() == Some("lifespan") {
+                std::thread::sleep(ms(100));
+            }
+        }
+    }
+
+    #[lifespan]
+    struct App {
+        #[resource(acquire = (), release = info!("flush"))]
+        _telemetry: (),
+        #[resource(blocking, acquire = (), release = ())]
+        db: (),
+    }
+    let exit = run(|| {
+        let logs = tracing_subscriber::fmt::layer().with_span_events(FmtSpan::CLOSE);
+        tracing_subscriber::registry().with(SlowToLeave).with(logs).init();
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        runtime.block_on(App::builder().scope(async |_| ())).unwrap();
+        ExitCode::SUCCESS
+    });
+    exit.await.code(0).logged(&[r#"step{field="db" action=release}: lifespan: close"#, "flush"]);
 }
