@@ -2,11 +2,13 @@
 
 mod path;
 mod render;
+mod sheet;
 mod stopwatch;
 
 use std::time::Duration;
 
-pub(crate) use self::stopwatch::{Lap, OnTimeline, Stopwatch};
+pub(crate) use self::sheet::Lap;
+pub(crate) use self::stopwatch::{OnTimeline, Stopwatch};
 
 /// The steps of one start or one stop, from [`Builder::on_timeline`](crate::Builder::on_timeline).
 ///
