@@ -54,6 +54,21 @@ pub(crate) async fn caught<T>(
     Fault::flatten(AssertUnwindSafe(future).catch_unwind().await)
 }
 
+/// Gives `None` if `cancel` resolves first. Dropping the work then may panic, which is caught too.
+pub(crate) async fn until<T>(
+    cancel: impl Future,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<Option<T>, Fault> {
+    let race = async {
+        tokio::select! {
+            biased;
+            result = work => result.map(Some),
+            _ = cancel => Ok(None),
+        }
+    };
+    AssertUnwindSafe(race).catch_unwind().await.map_err(Fault::panic)?
+}
+
 pub(crate) fn drop_caught<T>(value: T) -> Result<(), Fault> {
     catch_unwind(AssertUnwindSafe(|| drop(value))).map_err(Fault::panic)
 }

@@ -5,6 +5,10 @@ use std::sync::OnceLock;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::FailureKind;
+use crate::error::Fault;
+use crate::settings::RAISE_STOP_TIMEOUT;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// `request_stop`, `shutdown`, the end of a body, or a dropped future.
@@ -67,5 +71,15 @@ impl Control {
 
     pub(crate) fn is_stopping(&self) -> bool {
         self.cause.get().is_some()
+    }
+
+    /// The fault of work that the stop would wait for no longer. `subject` begins its sentence.
+    pub(crate) fn out_of_time(&self, subject: &str) -> Fault {
+        let why = if self.hurried.is_cancelled() {
+            "by a second signal".to_owned()
+        } else {
+            format!("at its deadline; to allow more time, raise {RAISE_STOP_TIMEOUT}")
+        };
+        Fault::new(FailureKind::Cancelled, format!("{subject}was cancelled {why}"))
     }
 }

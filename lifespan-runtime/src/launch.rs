@@ -5,6 +5,8 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use crate::call::caught;
 use crate::control::Cause;
@@ -16,6 +18,7 @@ use crate::run::Run;
 use crate::server::ServerSpec;
 use crate::settings::Settings;
 use crate::state::Reservation;
+use crate::tracker::Ticket;
 use crate::{Action, Error, Failure, FailureKind, Phase, entry, signals};
 
 pub(crate) struct Setup {
@@ -37,8 +40,9 @@ pub(crate) enum Watch {
 /// Begins the stop when it is dropped.
 pub(crate) struct Supervised {
     pub(crate) run: Arc<Run>,
-    pub(crate) ready: oneshot::Receiver<()>,
+    pub(crate) ready: oneshot::Receiver<Ticket>,
     stopped: oneshot::Receiver<()>,
+    supervisor: JoinHandle<()>,
 }
 
 impl Supervised {
@@ -56,8 +60,8 @@ impl Supervised {
         let watcher = futures_util::future::join_all(watchers).map(drop).boxed();
         let (ready, is_ready) = oneshot::channel();
         let (stopped, has_stopped) = oneshot::channel();
-        engine::spawn(Launch { run: run.clone(), given, links, servers, watcher, ready, stopped });
-        Self { run, ready: is_ready, stopped: has_stopped }
+        let launch = Launch { run: run.clone(), given, links, servers, watcher, ready, stopped };
+        Self { run, ready: is_ready, stopped: has_stopped, supervisor: engine::spawn(launch) }
     }
 
     pub(crate) async fn finished(mut self) -> Result<(), Error> {
@@ -66,7 +70,7 @@ impl Supervised {
     }
 
     /// The end of a run whose caller wanted more than a stop: a `Running`, or a body's value.
-    pub(crate) async fn interrupted(mut self) -> Error {
+    pub(crate) async fn interrupted(mut self, phase: Phase) -> Error {
         let cause = self.run.control.interruption();
         let mut failures = self.failures().await;
         let fault = match cause {
@@ -75,15 +79,24 @@ impl Supervised {
                 let message = format!("was cancelled by {}", signal.name);
                 Some(Fault::new(FailureKind::Signal(signal.number), message))
             }
+            Some(Cause::Trigger) => {
+                Some(Fault::new(FailureKind::Cancelled, "was cancelled by `stop_on`"))
+            }
             _ => Some(Fault::new(FailureKind::Cancelled, "was cancelled by the stop")),
         };
-        let failure =
-            |fault| Failure { field: None, phase: Phase::Ready, action: Action::Run, fault };
+        let failure = |fault| Failure { field: None, phase, action: Action::Run, fault };
         failures.splice(..0, fault.map(failure));
         Error::new(self.run.plan.name(), failures)
     }
 
+    /// Waits for the fields that were kept past their turn, which the caller has now let go.
+    pub(crate) async fn late_releases(&mut self) {
+        let _ = timeout(self.run.settings.stop_timeout(), &mut self.supervisor).await;
+    }
+
     async fn failures(&mut self) -> Vec<Failure> {
+        self.ready.close();
+        drop(self.ready.try_recv());
         if (&mut self.stopped).await.is_err() {
             self.run.fail(
                 None,

@@ -36,14 +36,15 @@ impl Retry {
         Self { times, min_delay: Duration::from_millis(100), max_delay: Duration::from_secs(10) }
     }
 
-    /// The first delay.
+    /// The first delay. It raises a `max_delay` that is shorter.
     pub const fn min_delay(self, min_delay: Duration) -> Self {
         Self { min_delay, ..self }
     }
 
-    /// The delay at which the doubling stops.
+    /// The delay at which the doubling stops. It lowers a `min_delay` that is longer.
     pub const fn max_delay(self, max_delay: Duration) -> Self {
-        Self { max_delay, ..self }
+        let lowers = max_delay.as_nanos() < self.min_delay.as_nanos();
+        Self { min_delay: if lowers { max_delay } else { self.min_delay }, max_delay, ..self }
     }
 
     /// The delays, without end: a degraded resource and a restarted task never give up.

@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use crate::control::Cause;
 use crate::journal::log_unreported;
 use crate::launch::{Setup, Supervised};
-use crate::tracker::Label;
-use crate::{Error, Handle, Lifespan, Link};
+use crate::tracker::Ticket;
+use crate::{Action, Error, Handle, Lifespan, Link, Phase};
 
 /// A started lifespan, from [`Builder::start`](crate::Builder::start).
 ///
@@ -42,13 +42,18 @@ pub struct Running<A: Lifespan> {
 
 impl<A: Lifespan> Running<A> {
     pub(crate) async fn start(setup: Setup) -> Result<Self, Error> {
+        Ok(Self::enter(setup).await?.0)
+    }
+
+    /// Until the ticket is dropped, the stop waits as it does for a request.
+    async fn enter(setup: Setup) -> Result<(Self, Ticket), Error> {
         let mut supervised = Supervised::launch(setup);
-        if (&mut supervised.ready).await.is_ok()
+        if let Ok(ticket) = (&mut supervised.ready).await
             && let Ok(state) = Link::<A>::new(supervised.run.slot, 0).handle()
         {
-            return Ok(Self { state, supervised });
+            return Ok((Self { state, supervised }, ticket));
         }
-        Err(supervised.interrupted().await)
+        Err(supervised.interrupted(Phase::Starting).await)
     }
 
     /// A handle to the whole state.
@@ -67,26 +72,33 @@ impl<A: Lifespan> Running<A> {
 
     /// Stops, and waits until everything is released. The teardown goes on if this is dropped.
     pub async fn shutdown(self) -> Result<(), Error> {
-        let supervised = self.let_go();
+        let supervised = self.let_go().await;
         supervised.run.control.stop(Cause::Requested);
         supervised.finished().await
     }
 
-    fn let_go(self) -> Supervised {
-        self.supervised
+    async fn let_go(self) -> Supervised {
+        let Self { state, mut supervised } = self;
+        let overstayed = supervised.run.board.phase() >= Phase::Releasing;
+        drop(state);
+        if overstayed {
+            supervised.late_releases().await;
+        }
+        supervised
     }
 
-    /// Runs `body` as the lifespan's one request.
-    pub(crate) async fn around<R>(
-        self,
+    /// Starts, runs `body` as the lifespan's one request, and stops.
+    pub(crate) async fn job<R>(
+        mut setup: Setup,
         body: impl AsyncFnOnce(Handle<'_, A>) -> R,
     ) -> Result<R, Error> {
-        let run = &self.supervised.run;
-        let ticket = run.gate.connections.ticket(Label::default());
+        setup.settings.is_job = true;
+        let (running, ticket) = Self::enter(setup).await?;
+        let run = &running.supervised.run;
         let guarded = async {
             tokio::select! {
                 biased;
-                output = body(self.state.clone()) => Some(output),
+                output = body(running.state.clone()) => Some(output),
                 () = run.control.interrupted.cancelled() => None,
                 () = run.gate.out_of_time.cancelled() => None,
             }
@@ -94,10 +106,15 @@ impl<A: Lifespan> Running<A> {
         let ended = AssertUnwindSafe(guarded).catch_unwind().await;
         drop(ticket);
         match ended {
-            Ok(Some(output)) => self.shutdown().await.map(|()| output),
-            Ok(None) => Err(self.let_go().interrupted().await),
+            Ok(Some(output)) => running.shutdown().await.map(|()| output),
+            Ok(None) => {
+                if run.gate.out_of_time.is_cancelled() {
+                    run.fail(None, Action::Run, run.control.out_of_time(""));
+                }
+                Err(running.let_go().await.interrupted(Phase::Ready).await)
+            }
             Err(panic) => {
-                if let Err(error) = self.shutdown().await {
+                if let Err(error) = running.shutdown().await {
                     error.failures().iter().for_each(log_unreported);
                 }
                 resume_unwind(panic)

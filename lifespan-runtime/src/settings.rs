@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) step_timeout: Option<Duration>,
     pub(crate) stop_timeout: Option<Duration>,
     pub(crate) drain_delay: Option<Duration>,
+    /// The run is a call of `run` or `scope`, so there is no traffic to move away.
+    pub(crate) is_job: bool,
     pub(crate) watchdog: Option<Duration>,
     pub(crate) print_timeline: bool,
 }
@@ -72,10 +74,10 @@ impl Settings {
     }
 
     /// Kubernetes sends SIGTERM without waiting until its proxies have stopped routing to the pod.
-    pub(crate) fn drain_delay(&self, cause: Cause) -> Duration {
+    pub(crate) fn drain_delay(&self, cause: Cause, has_servers: bool) -> Duration {
         let terminated = matches!(cause, Cause::Signal(signal) if signal.terminates);
-        let seconds = if terminated && *HOST == Host::Kubernetes { 5 } else { 0 };
-        self.drain_delay.unwrap_or(Duration::from_secs(seconds))
+        let seconds = if terminated && has_servers && *HOST == Host::Kubernetes { 5 } else { 0 };
+        self.drain_delay.filter(|_| !self.is_job).unwrap_or(Duration::from_secs(seconds))
     }
 }
 

@@ -139,12 +139,12 @@ impl<A: Lifespan> Builder<A> {
     /// A signal or a failure cancels the body, which is an error. If the body panics, the panic
     /// goes on after the teardown.
     pub async fn run<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
-        Running::start(self.setup(Watch::Signals)).await?.around(body).await
+        Running::job(self.setup(Watch::Signals), body).await
     }
 
     /// Like [`run`](Self::run) without signal handlers, for a test or for embedding.
     pub async fn scope<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
-        Running::start(self.setup(Watch::Nothing)).await?.around(body).await
+        Running::job(self.setup(Watch::Nothing), body).await
     }
 
     /// Starts, and leaves the stop to the caller. It installs no signal handlers.

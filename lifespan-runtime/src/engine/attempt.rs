@@ -1,29 +1,20 @@
-//! One attempt to bring a field up, and everything that it leaves to be taken down.
+//! One attempt to bring a field up. [`release`](super::release) takes down what it leaves.
 //!
 //! All progress is kept in the struct, so each method may be cancelled at any point, and
 //! [`Attempt::settle`] and [`Attempt::release`] will still unwind exactly what happened.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::FutureExt;
-use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout};
-use tracing::{Instrument, Span};
-
-use super::budget::{GRACE, Limit};
+use super::budget::Limit;
 use super::host::{Event, Host};
 use super::job::Job;
-use crate::call::{self, Called, drop_caught, on_thread};
+use super::reporter::Reporter;
+use crate::call::{Called, drop_caught};
 use crate::error::Fault;
-use crate::journal::{log, log_setback, log_step, step_span, to_stderr};
-use crate::plan::{Args, Code, Node, NodeId, Release, Role, Value};
+use crate::plan::{Code, NodeId, Role, Value};
 use crate::run::Run;
 use crate::state::Cell;
 use crate::{Action, FailureKind};
-
-/// How often a step that is still running is logged.
-const SLOW: Duration = Duration::from_secs(5);
 
 pub(super) type Failed = (Action, Fault);
 
@@ -32,68 +23,25 @@ pub(super) struct Attempt {
     pub(super) cell: Option<Arc<dyn Cell>>,
     /// Whether the field's release is still to be run.
     pub(super) owes_release: bool,
-    host: Option<Host>,
+    /// Whether `cx` was given something that is still to be unwound.
+    pub(super) has_attachments: bool,
+    pub(super) host: Option<Host>,
     acquiring: bool,
     job: Option<Job>,
     pub(super) reporter: Reporter,
 }
 
-/// Where an attempt's failures go.
-#[derive(Clone)]
-pub(super) struct Reporter {
-    pub(super) run: Arc<Run>,
-    pub(super) id: NodeId,
-    /// What the service has already lived with, by retrying or degrading, does not fail the run.
-    pub(super) forgiven: Option<Forgiven>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Forgiven {
-    Everything,
-    AllButTheRelease,
-}
-
-impl Reporter {
-    pub(super) fn node(&self) -> &Node {
-        &self.run.plan[self.id]
-    }
-
-    pub(super) fn report(&self, action: Action, fault: Fault) {
-        let forgiven = self.forgiven.is_some_and(|what| {
-            what == Forgiven::Everything || !matches!(action, Action::Release | Action::Defer)
-        });
-        if forgiven {
-            log_setback(&self.run.failure(Some(self.id), action, fault), "going on");
-        } else {
-            self.run.fail(Some(self.id), action, fault);
-        }
-    }
-
-    fn span(&self, action: Action) -> Span {
-        step_span(&self.node().path, action)
-    }
-
-    /// Names a slow step in the log.
-    pub(super) async fn watch<T>(&self, doing: &str, work: impl Future<Output = T>) -> T {
-        let began = Instant::now();
-        let mut work = std::pin::pin!(work);
-        loop {
-            match timeout(SLOW, &mut work).await {
-                Ok(output) => return output,
-                Err(_) => {
-                    let (field, seconds) = (&self.node().path, began.elapsed().as_secs());
-                    log!(warn, field, "still {doing} after {seconds}s");
-                }
-            }
-        }
-    }
-}
-
 impl Attempt {
     pub(super) fn new(run: &Arc<Run>, id: NodeId) -> Self {
-        let forgiven = run.plan[id].step.recovers.then_some(Forgiven::AllButTheRelease);
-        let reporter = Reporter { run: run.clone(), id, forgiven };
-        Self { cell: None, owes_release: false, host: None, acquiring: false, job: None, reporter }
+        Self {
+            cell: None,
+            owes_release: false,
+            has_attachments: false,
+            host: None,
+            acquiring: false,
+            job: None,
+            reporter: Reporter { run: run.clone(), id, discarded: false },
+        }
     }
 
     /// Runs `options` or `check`. A previous one that is still blocking its thread is waited for
@@ -107,7 +55,7 @@ impl Attempt {
                 }
                 _ => run.mentions(*id),
             };
-            self.job = Some(Job::spawn(code, deps, self.reporter.span(action)));
+            self.job = Some(Job::spawn(code, action, deps, self.reporter.span(action)));
         }
         let result = limit.bound(Job::finish(&mut self.job)).await;
         self.job.iter().for_each(Job::cancel);
@@ -138,7 +86,10 @@ impl Attempt {
         let Some(host) = &mut self.host else { return Ok(None) };
         let settled = match host.events.recv().await {
             Some(Event::Failed(action, fault)) => return Err((action, fault)),
-            Some(Event::Settled(result)) => result,
+            Some(Event::Settled { result, has_attachments }) => {
+                self.has_attachments = has_attachments;
+                result
+            }
             None => Err(Fault::cancelled()),
         };
         self.acquiring = false;
@@ -155,11 +106,10 @@ impl Attempt {
 
     /// Resolves when a helper fails, which may be never.
     pub(super) async fn helper_failure(&mut self) -> Failed {
-        if let Some(host) = &mut self.host {
-            if let Some(Event::Failed(action, fault)) = host.events.recv().await {
-                return (action, fault);
-            }
-            self.host = None;
+        if let Some(host) = &mut self.host
+            && let Some(Event::Failed(action, fault)) = host.events.recv().await
+        {
+            return (action, fault);
         }
         std::future::pending().await
     }
@@ -175,146 +125,23 @@ impl Attempt {
         self.abandon();
         while self.acquiring {
             match self.next_event().await {
-                Err((action, fault)) if fault.kind != FailureKind::Cancelled => {
-                    self.reporter.report(action, fault);
-                }
-                _ => {}
+                Ok(given) => _ = self.reporter.released(drop_caught(given)),
+                Err((_, fault)) if fault.kind == FailureKind::Cancelled => {}
+                Err((action, fault)) => self.reporter.report(action, fault),
             }
         }
-        let _ = Job::finish(&mut self.job).await;
-    }
-
-    /// Whether [`Self::release`] would run any of the user's code.
-    pub(super) fn has_teardown(&self, cell: Option<&Arc<dyn Cell>>) -> bool {
-        let node = self.reporter.node();
-        node.has_teardown()
-            && (self.due_release().is_some() || cell.is_some_and(|cell| cell.needs_drop()))
-    }
-
-    pub(super) fn is_in_progress(&self) -> bool {
-        self.acquiring || self.job.is_some()
-    }
-
-    fn due_release(&self) -> Option<Release> {
-        self.reporter.node().step.release.filter(|_| self.owes_release)
-    }
-
-    /// After [`Self::settle`]: releases the value, drops it, and unwinds what `cx` attached.
-    pub(super) async fn release(&mut self, limit: &Limit) {
-        let began = Instant::now();
-        let reporter = self.reporter.clone();
-        let is_resource = matches!(reporter.node().role, Role::Resource);
-        let worth_a_line = self.due_release().is_some() || (self.owes_release && is_resource);
-        let work = async {
-            let released = self.release_value(limit).await;
-            self.wind_down(limit).await && released
-        };
-        let node = reporter.node();
-        if reporter.watch("releasing", work).await && worth_a_line {
-            log_step(&node.path, "released", began.elapsed());
+        let Some(action) = self.in_progress() else { return };
+        // A check of a value that is already published is for readiness, and fails nothing.
+        if let Err(fault) = Job::finish(&mut self.job).await
+            && fault.kind != FailureKind::Cancelled
+            && (action != Action::Check || self.cell.is_some())
+        {
+            self.reporter.report(action, fault);
         }
     }
 
-    /// Returns whether all went well, as does the next.
-    async fn release_value(&mut self, limit: &Limit) -> bool {
-        let has_teardown = self.has_teardown(self.cell.as_ref());
-        let may_block = self.cell.as_ref().is_some_and(|cell| cell.needs_drop());
-        let own = self.cell.take().as_mut().and_then(Arc::get_mut).and_then(|cell| cell.take());
-        let release = self.due_release();
-        self.owes_release = false;
-        let reporter = self.reporter.clone();
-        if !has_teardown {
-            return reporter.released(drop_caught(own));
-        }
-
-        let (cancel, cancelled) = oneshot::channel::<()>();
-        let span = reporter.span(Action::Release);
-        let work = async move {
-            let Some(release) = release else {
-                return reporter.released(dispose(own, may_block).await);
-            };
-            let deps = reporter.run.lasting_mentions(reporter.id);
-            let args = Args { own, ..Args::default() };
-            let skipped = Skipped(Some(&reporter));
-            let (result, rest) = call::release(release, deps, args, cancelled).await;
-            skipped.disarm();
-            let released = reporter.released(result);
-            let may_block = may_block && rest.is_some();
-            reporter.released(dispose(rest, may_block).await) && released
-        };
-        let mut task = tokio::spawn(work.instrument(span));
-        match limit.bound(&mut task).await {
-            Ok(released) => released.unwrap_or(false),
-            Err(fault) => {
-                self.reporter.report(Action::Release, fault);
-                drop(cancel);
-                let _ = timeout(GRACE, task).await;
-                false
-            }
-        }
-    }
-
-    async fn wind_down(&mut self, limit: &Limit) -> bool {
-        let Some(mut host) = self.host.take() else { return true };
-        host.wind_down(limit);
-        let mut clean = true;
-        let ended = async {
-            while let Some(event) = host.events.recv().await {
-                if let Event::Failed(action, fault) = event {
-                    clean = false;
-                    self.reporter.report(action, fault);
-                }
-            }
-        };
-        tokio::select! {
-            biased;
-            () = ended => clean,
-            () = limit.passed().then(|()| sleep(2 * GRACE)) => {
-                let fault = "a helper or a clean-up is blocking its thread";
-                self.reporter.report(Action::Defer, Fault::new(FailureKind::Overstayed, fault));
-                false
-            }
-        }
-    }
-}
-
-impl Reporter {
-    fn released(&self, result: Result<(), Fault>) -> bool {
-        result.map_err(|fault| self.report(Action::Release, fault)).is_ok()
-    }
-}
-
-async fn dispose(value: impl Send + 'static, may_block: bool) -> Result<(), Fault> {
-    if !may_block {
-        return drop_caught(value);
-    }
-    on_thread(move || {
-        drop(value);
-        Ok(())
-    })
-    .await
-}
-
-/// Says so if it is dropped, which only the end of the runtime does.
-struct Skipped<'r>(Option<&'r Reporter>);
-
-impl Skipped<'_> {
-    fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Skipped<'_> {
-    fn drop(&mut self) {
-        if let Some(reporter) = self.0 {
-            let field = &reporter.node().path;
-            to_stderr(format_args!("lifespan: the runtime ended before `{field}` was released"));
-        }
-    }
-}
-
-impl Drop for Attempt {
-    fn drop(&mut self) {
-        drop(Skipped(self.due_release().map(|_| &self.reporter)));
+    /// What [`Self::settle`] is waiting for.
+    pub(super) fn in_progress(&self) -> Option<Action> {
+        self.acquiring.then_some(Action::Acquire).or(self.job.as_ref().map(|job| job.action))
     }
 }

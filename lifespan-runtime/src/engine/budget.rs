@@ -16,6 +16,9 @@ pub(super) const GRACE: Duration = Duration::from_millis(200);
 /// How long steps in progress get when the start is abandoned, and dropped requests get to end.
 const SETTLE: Duration = Duration::from_secs(1);
 
+/// After many slow releases, each of the rest still gets this long.
+pub(super) const SHORTEST_RELEASE: Duration = Duration::from_millis(20);
+
 pub(super) struct Budget {
     pub(super) began: Instant,
     drained_by: Instant,
@@ -26,12 +29,11 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(run: &Run, drain_delay: Option<Duration>) -> Self {
+    pub(super) fn new(run: &Run, drain_delay: Duration) -> Self {
         let began = Instant::now();
         let total = run.settings.stop_timeout();
-        let wanted = drain_delay.unwrap_or_default();
-        let drain = wanted.min(total * 4 / 5);
-        if drain < wanted {
+        let drain = drain_delay.min(total * 4 / 5);
+        if drain < drain_delay {
             log!(warn, "drain_delay is cut to {drain:?}, to leave time within stop_timeout");
         }
         let (drained_by, left) = (began + drain, total - drain);
@@ -116,8 +118,15 @@ impl Limit {
         other.filter(|other| other.length < self.length).unwrap_or(self)
     }
 
-    pub(super) fn cut_by(self, cut: CancellationToken) -> Self {
-        Self { cut: Some(cut), ..self }
+    /// The same length, counted from now.
+    pub(super) fn anew(self, cut: Option<CancellationToken>) -> Self {
+        Self { began: Instant::now(), cut, ..self }
+    }
+
+    /// For clean-ups whose turn comes only after the limit has passed. It shrinks with the limit,
+    /// so that many of them cannot carry the stop past its deadline.
+    pub(super) fn overtime(&self) -> Duration {
+        (self.length / 2).clamp(SHORTEST_RELEASE / 2, GRACE)
     }
 
     pub(super) async fn passed(&self) {

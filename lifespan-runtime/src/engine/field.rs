@@ -8,13 +8,13 @@ use tokio::time::{Instant, sleep};
 use super::Engine;
 use super::attempt::{Attempt, Failed};
 use super::budget::Limit;
-use super::unwind::Discarded;
+use super::discarded::Discarded;
+use super::unwind::Kept;
 use crate::error::Fault;
 use crate::journal::{log, log_setback, log_step};
 use crate::plan::{Code, Node, NodeId, Options, Role, Value, unbox};
 use crate::run::Run;
 use crate::settings::{RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
-use crate::state::Deps;
 use crate::timeline::Lap;
 use crate::{Action, Retry, Status, Task};
 
@@ -29,18 +29,18 @@ pub(super) struct Field<'e> {
     pub(super) options: Options,
     pub(super) attempt: Attempt,
     pub(super) discarded: Discarded,
-    /// While this is held, nothing that the node depends on can be released.
-    pub(super) needs: Option<Deps>,
 }
 
-/// What there is to do once a node is up.
-enum Upkeep {
-    Nothing,
-    Watch,
-    Recover(Code),
+/// How a node's start ended, and so what there is to do until its release.
+enum Started {
+    /// It failed, or the stop came between two attempts.
+    No,
+    Idle,
+    Acquired,
+    Degraded(Code),
 }
 
-pub(super) async fn live(engine: &Engine, id: NodeId) {
+pub(super) async fn live(engine: &Engine, id: NodeId) -> Option<Box<Kept<'_>>> {
     let run = &engine.run;
     let mut field = Field {
         engine,
@@ -50,7 +50,6 @@ pub(super) async fn live(engine: &Engine, id: NodeId) {
         options: Options::default(),
         attempt: Attempt::new(run, id),
         discarded: Discarded::default(),
-        needs: None,
     };
     let up = async {
         engine.turns.to_start(id).await;
@@ -65,43 +64,36 @@ pub(super) async fn live(engine: &Engine, id: NodeId) {
         () = engine.turns.to_release(id, &run.plan[id]) => {}
         () = up => {}
     }
-    let _timing = run.observers.stopwatch.time(Lap::Release, id);
-    Box::pin(field.unwind()).await;
+    Box::pin(field.unwind()).await
 }
 
 impl Field<'_> {
     async fn start_and_keep_up(&mut self) {
-        let (turns, id) = (&self.engine.turns, self.id);
-        let mut upkeep = Upkeep::Nothing;
-        let start = async {
-            let _timing = self.run.observers.stopwatch.time(Lap::Start, id);
-            match self.start().await {
-                Ok(next) => upkeep = next,
-                Err((action, fault)) => {
-                    self.attempt.abandon();
-                    self.set(Status::Failing);
-                    self.run.fail(Some(id), action, fault);
-                    return false;
-                }
-            }
-            true
-        };
-        turns.starting(id, start).await;
-        match upkeep {
-            Upkeep::Nothing => {}
-            Upkeep::Watch => self.watch().await,
-            Upkeep::Recover(code) => self.recover(code).await,
+        let turns = &self.engine.turns;
+        turns.begin_start();
+        let timing = self.run.observers.stopwatch.time(Lap::Start, self.id);
+        let started = self.start().await.unwrap_or_else(|(action, fault)| {
+            self.attempt.abandon();
+            self.set(Status::Failing);
+            self.run.fail(Some(self.id), action, fault);
+            Started::No
+        });
+        drop(timing);
+        turns.end_start(self.id, !matches!(started, Started::No));
+        match started {
+            Started::No | Started::Idle => {}
+            Started::Acquired => self.watch().await,
+            Started::Degraded(code) => self.recover(code).await,
         }
     }
 
-    async fn start(&mut self) -> Result<Upkeep, Failed> {
-        self.needs = Some(self.run.needs(self.id));
+    async fn start(&mut self) -> Result<Started, Failed> {
         if !self.engine.scopes.is_open(self.node.scope) {
             return Ok(self.stand(None, Status::Off));
         }
         if self.run.store.get(self.id).is_some() {
             self.set(Status::Up);
-            return Ok(Upkeep::Nothing);
+            return Ok(Started::Idle);
         }
         let is_task = matches!(self.node.role, Role::Task);
         self.options.off = is_task && self.engine.scopes.without_tasks(self.node.scope);
@@ -122,17 +114,20 @@ impl Field<'_> {
             }
             (Role::PerRequest, _) => self.stand(Some(Box::new(())), Status::Up),
             (_, Some(code)) => self.acquire(code).await?,
-            (_, None) => self.stand(None, Status::Up),
+            (_, None) => {
+                self.attempt.owes_release = self.node.is_lone_shutdown_hook();
+                self.stand(None, Status::Up)
+            }
         })
     }
 
     /// Puts up a node that needs none of the user's code.
-    fn stand(&self, value: Option<Value>, status: Status) -> Upkeep {
+    fn stand(&self, value: Option<Value>, status: Status) -> Started {
         let cell = (self.node.step.cell)();
         value.into_iter().for_each(|value| cell.fill(value));
         self.run.store.put(self.id, cell);
         self.set(status);
-        Upkeep::Nothing
+        Started::Idle
     }
 
     async fn configure(&mut self) -> Result<(), Fault> {
@@ -146,12 +141,14 @@ impl Field<'_> {
         Ok(())
     }
 
-    async fn acquire(&mut self, code: Code) -> Result<Upkeep, Failed> {
+    async fn acquire(&mut self, code: Code) -> Result<Started, Failed> {
         self.set(Status::Starting);
         let retry = self.retry();
         let mut delays = retry.delays().take(retry.times as usize);
         loop {
-            let Err((action, fault)) = self.try_once(code).await else { return Ok(Upkeep::Watch) };
+            let Err((action, fault)) = self.try_once(code).await else {
+                return Ok(Started::Acquired);
+            };
             let delay = delays.next();
             let next = match delay {
                 Some(delay) => format!("retrying in {delay:.1?}"),
@@ -159,10 +156,12 @@ impl Field<'_> {
                 None => return Err((action, fault)),
             };
             log_setback(&self.run.failure(Some(self.id), action, fault), &next);
-            if !self.discard_and_wait(delay.unwrap_or_default()).await || delay.is_none() {
-                // A stop that comes between attempts leaves the field absent, and nothing follows it.
-                self.stand(None, if delay.is_none() { Status::Degraded } else { Status::Down });
-                return Ok(Upkeep::Recover(code));
+            if !self.discard_and_wait(delay.unwrap_or_default()).await {
+                return Ok(Started::No);
+            }
+            if delay.is_none() {
+                self.stand(None, Status::Degraded);
+                return Ok(Started::Degraded(code));
             }
         }
     }
@@ -197,11 +196,14 @@ impl Field<'_> {
         }
     }
 
-    /// Returns `false` if the stop began meanwhile.
+    /// Replaces the failed attempt with a fresh one. Returns `false` if the stop began meanwhile.
     async fn discard_and_wait(&mut self, delay: Duration) -> bool {
         let run = self.run;
+        self.attempt.abandon();
         let wait = async {
-            self.discard().await;
+            let failed = std::mem::replace(&mut self.attempt, Attempt::new(run, self.id));
+            let limit = self.unhurried_limit();
+            self.discarded.add(failed, limit).await;
             if !delay.is_zero() {
                 sleep(delay).await;
             }
@@ -266,7 +268,7 @@ impl Field<'_> {
         self.options.retry.unwrap_or(Retry::times(0))
     }
 
-    fn step_limit(&self) -> Limit {
+    pub(super) fn step_limit(&self) -> Limit {
         Limit::new(self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT)
     }
 

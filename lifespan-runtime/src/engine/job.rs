@@ -3,6 +3,7 @@
 use tokio::task::JoinHandle;
 use tracing::{Instrument, Span};
 
+use crate::Action;
 use crate::call::{Called, call};
 use crate::plan::{Args, Code};
 use crate::state::Deps;
@@ -11,12 +12,13 @@ use crate::state::Deps;
 pub(super) struct Job {
     task: JoinHandle<Called>,
     blocking: bool,
+    pub(super) action: Action,
 }
 
 impl Job {
-    pub(super) fn spawn(code: Code, deps: Deps, span: Span) -> Self {
+    pub(super) fn spawn(code: Code, action: Action, deps: Deps, span: Span) -> Self {
         let task = tokio::spawn(call(code, deps, Args::default()).instrument(span));
-        Self { task, blocking: matches!(code, Code::Blocking(_)) }
+        Self { task, blocking: matches!(code, Code::Blocking(_)), action }
     }
 
     /// A thread cannot be cancelled, so its task stays, to tell when it ends.

@@ -4,11 +4,15 @@
 //! up. A user's code always runs in some other task or thread, so that the supervisor can give up
 //! on it.
 
+mod attached;
 mod attempt;
 mod budget;
+mod discarded;
 mod field;
 mod host;
 mod job;
+mod release;
+mod reporter;
 mod scopes;
 mod servers;
 mod stopping;
@@ -17,11 +21,13 @@ mod turns;
 mod unwind;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use self::budget::Budget;
@@ -29,12 +35,14 @@ use self::scopes::Scopes;
 use self::servers::Group;
 use self::tasks::Tasks;
 use self::turns::Turns;
+use self::unwind::Kept;
 use crate::control::Cause;
 use crate::journal::{log, log_phase};
 use crate::plan::Given;
 use crate::run::Run;
 use crate::server::{Gate, ServerSpec};
 use crate::state::Reservation;
+use crate::tracker::{Label, Ticket};
 use crate::{Phase, observe};
 
 pub(crate) struct Launch {
@@ -44,8 +52,9 @@ pub(crate) struct Launch {
     pub(crate) servers: Vec<ServerSpec>,
     /// Whatever watches for a reason to stop. It is dropped when the teardown is over.
     pub(crate) watcher: BoxFuture<'static, ()>,
-    /// Dropped unsent if the start does not complete.
-    pub(crate) ready: oneshot::Sender<()>,
+    /// Dropped unsent if the start does not complete. The ticket counts as a request, so that even
+    /// a stop that comes at once cannot pass the caller by.
+    pub(crate) ready: oneshot::Sender<Ticket>,
     pub(crate) stopped: oneshot::Sender<()>,
 }
 
@@ -56,14 +65,13 @@ struct Engine {
     scopes: Scopes,
 }
 
-pub(crate) fn spawn(launch: Launch) {
-    tokio::spawn(async move {
-        let Launch { run, given, links, servers, mut watcher, ready, stopped } = launch;
-        let engine = Engine { turns: Turns::new(&run.plan), scopes: Scopes::new(&run.plan), run };
-        engine.scopes.open(&engine.run, 0, given);
+/// The task outlives `stopped` only to release what was kept.
+pub(crate) fn spawn(launch: Launch) -> JoinHandle<()> {
+    let Launch { run, given, links, servers, mut watcher, ready, stopped } = launch;
+    let engine = Engine { turns: Turns::new(&run.plan), scopes: Scopes::new(&run.plan), run };
+    engine.scopes.open(&engine.run, 0, given);
 
-        let lives = engine.run.plan.iter().map(|(id, _)| field::live(&engine, id));
-        let fields = lives.collect::<FuturesUnordered<_>>().count();
+    tokio::spawn(async move {
         let phases = async {
             let _ended = engine.run.ended.clone().drop_guard();
             let watching = async {
@@ -78,17 +86,27 @@ pub(crate) fn spawn(launch: Launch) {
             let _ = crate::call::drop_caught(watcher);
             let _ = stopped.send(());
         };
-        // A field that was kept outlives the phases, to be released if its holder lets go.
-        tokio::join!(biased; phases, fields);
-    });
+        let ((), kept) = tokio::join!(biased; phases, engine.live_all());
+        unwind::release_late(kept).await;
+    })
 }
 
 impl Engine {
+    async fn live_all(&self) -> Vec<Kept<'_>> {
+        let ids = 0..self.run.plan.nodes.len();
+        let mut lives: FuturesUnordered<_> = ids.map(|id| field::live(self, id)).collect();
+        let mut kept = Vec::new();
+        while let Some(left) = lives.next().await {
+            kept.extend(left.map(|left| *left));
+        }
+        kept
+    }
+
     async fn go_through_phases(
         &self,
         links: Reservation,
         servers: Vec<ServerSpec>,
-        ready: oneshot::Sender<()>,
+        ready: oneshot::Sender<Ticket>,
     ) {
         let run = &self.run;
         let (probes, servers) = servers.into_iter().partition(|server| server.only_probes);
@@ -110,13 +128,14 @@ impl Engine {
             self.turns.mark_ready();
             tasks.launch(self);
             servers.accept();
-            let _ = ready.send(());
+            let _ = ready.send(run.gate.connections.ticket(Label::default()));
         }
         run.control.stopping.cancelled().await;
 
         let cause = run.control.cause().unwrap_or(Cause::Requested);
-        let drains = self.turns.was_ready() && !servers.is_empty();
-        let budget = Budget::new(run, drains.then(|| run.settings.drain_delay(cause)));
+        let drain_delay = run.settings.drain_delay(cause, !servers.is_empty());
+        let budget =
+            Budget::new(run, if self.turns.was_ready() { drain_delay } else { Duration::ZERO });
         log!(info, %cause, "stopping");
         observe::stopping(run, cause);
         if self.turns.was_ready() {
@@ -127,9 +146,7 @@ impl Engine {
         }
         servers.abandon();
         budget.settle(self.turns.settled()).await;
-        stopping::stop_requests(run, &budget).await;
-        tasks.stop_in_turn(run, &budget).await;
-        stopping::stop_the_rest(run, &budget, &tasks, links).await;
+        stopping::stop(run, &budget, &tasks, links).await;
 
         self.enter(Phase::Releasing, budget.began);
         self.turns.release_all(budget.releases_by).await;

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use crate::Action;
+use crate::call::drop_caught;
 use crate::plan::{Given, Plan, Role, ScopeId, unbox};
 use crate::run::Run;
 
@@ -28,6 +30,9 @@ impl Scopes {
         for (field, value) in given.values.into_iter().rev() {
             let id = run.plan.field_of(run.plan.scopes[scope].values[field]);
             if run.store.get(id).is_some() {
+                if let Err(fault) = drop_caught(value) {
+                    run.fail(Some(id), Action::Release, fault);
+                }
                 continue;
             }
             let cell = (run.plan[id].step.cell)();

@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::Engine;
 use super::budget::Budget;
-use super::host::take_fields;
+use super::host::supplies;
 use crate::call::call;
 use crate::error::Fault;
 use crate::journal::{log, log_setback, log_step};
@@ -94,12 +94,6 @@ impl Tasks {
             {
                 log_step(&run.plan[id].path, "stopped", began.elapsed());
             }
-        }
-    }
-
-    pub(super) async fn idle(&self) {
-        for task in &self.0 {
-            task.idle().await;
         }
     }
 }
@@ -199,16 +193,16 @@ impl Worker {
 
     async fn run_once(&self) -> Result<(), Fault> {
         let (run, node) = (&self.run, &self.run.plan[self.id]);
+        let (deps, args) = supplies(run, self.id).await;
         let args = Args {
-            taken: take_fields(run, self.id).await,
             stop: Some(Stop::new(&self.owner.stop)),
             app: node.step.mentions_app.then(|| Origin::of_state(run, node.scope, &self.owner)),
-            ..Args::default()
+            ..args
         };
         let ends_by_itself = node.step.mentions_stop || self.every.is_some();
         tokio::select! {
             biased;
-            result = call(self.code, run.mentions(self.id), args) => result.map(drop),
+            result = call(self.code, deps, args) => result.map(drop),
             () = self.owner.stop.cancelled(), if !ends_by_itself => Ok(()),
         }
     }

@@ -9,12 +9,9 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::budget::{Limit, left_until};
+use super::budget::{Limit, SHORTEST_RELEASE, left_until};
 use crate::plan::{Node, NodeId, Plan};
 use crate::settings::RAISE_STOP_TIMEOUT;
-
-/// After many slow releases, each of the rest still gets this long.
-const SHORTEST_RELEASE: Duration = Duration::from_millis(20);
 
 pub(super) struct Turns {
     nodes: Vec<Turn>,
@@ -72,16 +69,17 @@ impl Turns {
         self.nodes[id].start.zero().await;
     }
 
-    /// Runs a node's start, and passes the turn on if it gives `true`.
-    pub(super) async fn starting(&self, id: NodeId, start: impl Future<Output = bool>) -> bool {
+    pub(super) fn begin_start(&self) {
         self.starting.left.fetch_add(1, SeqCst);
-        let up = start.await;
+    }
+
+    /// Passes the turn on if the node is `up`.
+    pub(super) fn end_start(&self, id: NodeId, up: bool) {
         self.starting.count();
         if up {
             self.nodes[id].followers.iter().for_each(|next| self.nodes[*next].start.count());
             self.not_up.count();
         }
-        up
     }
 
     /// No step is in progress.

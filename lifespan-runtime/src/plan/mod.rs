@@ -125,4 +125,8 @@ impl Node {
     pub(crate) fn has_teardown(&self) -> bool {
         matches!(self.role, Role::Input | Role::Resource | Role::Hook)
     }
+
+    pub(crate) fn is_lone_shutdown_hook(&self) -> bool {
+        matches!(self.role, Role::Hook) && self.step.start.is_none()
+    }
 }

@@ -56,7 +56,7 @@ impl Run {
 
     /// Keeps up whatever a node depends on.
     pub(crate) fn needs(self: &Arc<Self>, node: NodeId) -> Deps {
-        self.deps(node, &self.plan[node].needs, false)
+        self.deps(node, &self.plan[node].needs, true)
     }
 
     fn deps(self: &Arc<Self>, node: NodeId, of: &[NodeId], with_taken: bool) -> Deps {

@@ -18,4 +18,4 @@ pub(crate) use self::lease::{Lease, Origin};
 pub(crate) use self::link::Reason;
 pub use self::link::{Link, Unavailable};
 pub(crate) use self::slot::{Reservation, Slot};
-pub(crate) use self::store::{InUse, Store};
+pub(crate) use self::store::Store;

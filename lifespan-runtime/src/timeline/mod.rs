@@ -8,7 +8,7 @@ mod stopwatch;
 use std::time::Duration;
 
 pub(crate) use self::sheet::Lap;
-pub(crate) use self::stopwatch::{OnTimeline, Stopwatch};
+pub(crate) use self::stopwatch::{OnTimeline, Stopwatch, Timing};
 
 /// The steps of one start or one stop, from [`Builder::on_timeline`](crate::Builder::on_timeline).
 ///

@@ -1,0 +1,15 @@
+//! The engine, on paused time: each test is a struct, a script of what goes wrong, and the order
+//! of events that must follow.
+
+mod attachments;
+mod blocking;
+mod failures;
+mod handles;
+mod mounts;
+mod order;
+mod report;
+mod resources;
+mod running;
+mod script;
+mod tasks;
+mod timing;
