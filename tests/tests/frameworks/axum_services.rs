@@ -44,7 +44,7 @@ async fn a_router_answers_http1_and_http2_on_one_port() {
 }
 
 #[tokio::test]
-async fn routers_method_routers_handlers_and_their_make_services_areserved() {
+async fn routers_method_routers_handlers_and_their_make_services_are_served() {
     let plain = || Router::new().route("/", get(hello));
     let by_hand = service_fn(async |_: Request| Ok::<_, Infallible>("hello".into_response()));
     for server in [

@@ -92,7 +92,7 @@ async fn a_handler_sees_the_clients_certificate_and_a_client_without_one_is_refu
 }
 
 #[tokio::test]
-async fn grpc_isserved_over_tls() {
+async fn grpc_is_served_over_tls() {
     let authority = Authority::new();
     let server = grpc_service::server().tls(authority.server_that_verifies_clients());
     let served = Served::start(|listeners| server.on_listen(listeners.tell())).await;

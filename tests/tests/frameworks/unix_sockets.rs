@@ -123,7 +123,7 @@ async fn a_handler_learns_the_peers_process() {
 }
 
 #[tokio::test]
-async fn grpc_isserved_without_addresses() {
+async fn grpc_is_served_without_addresses() {
     let (_directory, path) = place();
     let served = start_server(lifespan::tonic::Server::new(&*path, service)).await;
     let client = Http2::over(UnixStream::connect(&path).await.unwrap()).await.unwrap();

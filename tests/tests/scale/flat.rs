@@ -3,15 +3,16 @@
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::routing::get;
 use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use lifespan::axum::Server;
 use lifespan::{Error, Handle, Task, lifespan};
 use lifespan_tests::PATIENCE;
-use lifespan_tests::client::{Http1, Http2};
+use lifespan_tests::client::{Http1, Http2, tcp};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -74,6 +75,11 @@ async fn ok(client: &mut Http1, path: &str) {
     assert_eq!(client.get(path).await.unwrap().status, 200);
 }
 
+/// Ten at a time, because each spends most of its time waiting.
+async fn repeat(times: usize, work: impl AsyncFn()) {
+    stream::iter(0..times).for_each_concurrent(10, |_| work()).await;
+}
+
 /// Whether this is the process that measures; if not, that one has passed.
 fn is_alone() -> bool {
     let Some(mut alone) = this_test_alone() else {
@@ -96,13 +102,13 @@ async fn assert_flat(short: usize, full: usize, work: impl AsyncFn(usize)) -> us
     let amount = size(short, full);
 
     work(amount / 10).await;
-    let before = Usage::now();
+    let before = Usage::at_rest().await;
     work(amount).await;
 
-    // The last threads and tasks may still be on their way out.
+    // A pause of the machine can look like rest, and an idle thread of tokio's stays for 10 s.
     let began = Instant::now();
     loop {
-        let after = Usage::now();
+        let after = Usage::at_rest().await;
         if after.heap_bytes <= before.heap_bytes + heap_slack
             && after.resident_kb <= before.resident_kb + RESIDENT_SLACK_KB
             && after.threads <= before.threads
@@ -112,7 +118,6 @@ async fn assert_flat(short: usize, full: usize, work: impl AsyncFn(usize)) -> us
             return amount + amount / 10;
         }
         assert!(began.elapsed() < PATIENCE / 4, "before: {before:?}\nafter:  {after:?}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 
@@ -121,15 +126,20 @@ async fn start_and_stop_cycles() {
     if !is_alone() {
         return;
     }
-    assert_flat(2_000, 100_000, async |cycles| {
-        for _ in 0..cycles {
-            let (address, run) = serve().await;
-            let mut client = Http1::connect(address).await.unwrap();
-            for path in ["/readyz", "/everything", "/quit"] {
-                ok(&mut client, path).await;
-            }
-            run.await.unwrap().unwrap();
+    let cycle = async || {
+        let (address, run) = serve().await;
+        let stream = tcp(address).await.unwrap();
+        // Or the machine would run out of ports, with all of them in TIME_WAIT.
+        stream.set_zero_linger().unwrap();
+        let mut client = Http1::over(stream);
+        for path in ["/readyz", "/everything", "/quit"] {
+            ok(&mut client, path).await;
         }
+        drop(client);
+        run.await.unwrap().unwrap();
+    };
+    assert_flat(2_000, 100_000, async |cycles| {
+        repeat(cycles, cycle).await;
         assert_eq!([RELEASED.swap(0, Relaxed), WORK_DONE.swap(0, Relaxed)], [cycles; 2]);
     })
     .await;
@@ -141,9 +151,7 @@ async fn failed_starts() {
         return;
     }
     assert_flat(2_000, 100_000, async |cycles| {
-        for _ in 0..cycles {
-            App::builder(true).serve(()).await.unwrap_err();
-        }
+        repeat(cycles, async || drop(App::builder(true).serve(()).await.unwrap_err())).await;
         assert_eq!(RELEASED.swap(0, Relaxed), cycles);
     })
     .await;

@@ -2,6 +2,7 @@
 
 use std::alloc::System;
 use std::fs;
+use std::time::Duration;
 
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
@@ -18,7 +19,19 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn now() -> Self {
+    /// Once the last threads and tasks have had time to end.
+    pub async fn at_rest() -> Self {
+        let mut usage = Self::now();
+        loop {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            let earlier = std::mem::replace(&mut usage, Self::now());
+            if usage.heap_bytes >= earlier.heap_bytes && usage.threads >= earlier.threads {
+                return usage;
+            }
+        }
+    }
+
+    fn now() -> Self {
         let status = fs::read_to_string("/proc/self/status").unwrap();
         let figure = |name| {
             let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
