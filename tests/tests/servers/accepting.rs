@@ -81,9 +81,10 @@ fn running_out_of_file_descriptors_neither_spins_nor_ends_the_service() {
         #[cfg(target_os = "linux")]
         {
             let before = processor_ticks(service.id());
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(Duration::from_secs(2)).await;
             let used = processor_ticks(service.id()) - before;
-            assert!(used < 5, "it used {used}% of a core");
+            // So few that a loop fails even on a machine where it gets little of a core.
+            assert!(used < 4, "it ran for {used} ticks of 10 ms");
         }
 
         drop(crowd);

@@ -53,6 +53,41 @@ fn no_request_on_a_new_connection_is_lost() {
     });
 }
 
+/// Loopback has no latency, so this client holds back the handshake's last packet for 1 ms. All
+/// that time it is connected, and the server's backlog does not have it.
+#[cfg(target_os = "linux")]
+#[test]
+fn no_request_is_lost_whose_handshake_was_still_on_the_wire() {
+    use socket2::{Domain, Socket, Type};
+
+    let applies = |column: &Column| !column.http2 && !column.tls;
+    row_where(applies, async |column| {
+        stop_repeatedly(column, async |service, answered| {
+            let address = service.address;
+            let send = move || {
+                let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+                socket.set_tcp_quickack(false).unwrap();
+                let began = Instant::now();
+                socket.connect(&address.into()).ok()?;
+                std::thread::sleep(Duration::from_millis(1));
+                let _ = socket.send(&column.request(1, "/answer/hello"));
+                let in_time = began.elapsed() < Duration::from_millis(4);
+                socket.set_nonblocking(true).unwrap();
+                Some((socket, in_time))
+            };
+            while let Some((socket, in_time)) = tokio::task::spawn_blocking(send).await.unwrap() {
+                let stream = tokio::net::TcpStream::from_std(socket.into()).unwrap();
+                match Http1::over(stream).response().await {
+                    Ok(response) => assert_done(&response),
+                    Err(error) => assert!(!in_time, "lost: {error:?}"),
+                }
+                answered.set(answered.get() + 1);
+            }
+        })
+        .await;
+    });
+}
+
 #[test]
 fn no_request_on_a_busy_kept_alive_connection_is_lost() {
     let applies = |column: &Column| !column.http2 && !column.tls;
