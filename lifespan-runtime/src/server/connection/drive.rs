@@ -4,8 +4,11 @@ use std::fmt::Display;
 use std::future::pending;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::Either;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::activity::Activity;
@@ -118,27 +121,44 @@ fn next_request(activity: &Activity) -> impl Future<Output = ()> {
 }
 
 /// Serves until `event`, or gives `None` if the connection ends first.
-async fn until<T>(
+fn until<T>(
     connection: &mut Pin<&mut impl Graceful>,
     event: impl Future<Output = T>,
-) -> Option<T> {
-    tokio::select! {
-        biased;
-        ended = connection => {
+) -> impl Future<Output = Option<T>> {
+    Race { one: connection, other: event }.map(|first| match first {
+        Either::Left(ended) => {
             if let Err(error) = ended {
                 log!(trace, %error, "connection failed");
             }
             None
         }
-        output = event => Some(output),
-    }
+        Either::Right(output) => Some(output),
+    })
 }
 
 /// Whether `one` came before `other`.
-async fn first(one: impl Future, other: impl Future) -> bool {
-    tokio::select! {
-        biased;
-        _ = one => true,
-        _ = other => false,
+fn first(one: impl Future, other: impl Future) -> impl Future<Output = bool> {
+    Race { one, other }.map(|first| matches!(first, Either::Left(_)))
+}
+
+pin_project_lite::pin_project! {
+    /// A biased `select!`. In an `async fn`, that would hold each future twice, in every connection.
+    struct Race<A, B> {
+        #[pin]
+        one: A,
+        #[pin]
+        other: B,
+    }
+}
+
+impl<A: Future, B: Future> Future for Race<A, B> {
+    type Output = Either<A::Output, B::Output>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let race = self.project();
+        match race.one.poll(cx) {
+            Poll::Ready(output) => Poll::Ready(Either::Left(output)),
+            Poll::Pending => race.other.poll(cx).map(Either::Right),
+        }
     }
 }
