@@ -193,3 +193,19 @@ async fn an_app_that_was_not_attached_answers_500() {
     let app = init_service(App::new().route("/", get().to(name))).await;
     assert_eq!(call_service(&app, TestRequest::get().to_request()).await.status(), 500);
 }
+
+#[derive(Extract)]
+struct Pair<'a, T> {
+    first: shop::Name<'a>,
+    again: shop::Name<'a>,
+    other: T,
+}
+
+#[tokio::test]
+async fn a_derived_struct_may_be_generic_and_nested() {
+    async fn names(pair: Pair<'_, Pair<'_, till::Currency<'_>>>) -> String {
+        format!("{} {} {}", *pair.first, *pair.other.again, *pair.other.other)
+    }
+    let server = Server::new(ANY_PORT, || App::new().route("/", get().to(names)));
+    assert_eq!(serve(Shop::builder("books"), server).await.get("/").await.body, "books books EUR");
+}
