@@ -29,6 +29,12 @@ async fn about(request: HttpRequest) -> String {
     format!("{:?} {} to {local} from {:?}", request.version(), info.scheme(), peer.map(|p| p.ip()))
 }
 
+/// By the time it reads, the server has read ahead of it.
+async fn late_echo(body: actix_web::web::Payload) -> actix_web::web::Bytes {
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    body.to_bytes().await.unwrap()
+}
+
 async fn panic() -> String {
     panic!("a handler's bug")
 }
@@ -38,6 +44,7 @@ fn server(address: impl Into<lifespan::Address>) -> Server<Site> {
         App::new()
             .route("/", get().to(about))
             .route("/echo", post().to(async |body: String| body))
+            .route("/late-echo", post().to(late_echo))
             .route("/panic", get().to(panic))
     })
 }
@@ -87,9 +94,11 @@ async fn a_first_request_larger_than_the_first_read_arrives_whole() {
 async fn an_http2_body_arrives_whole_and_in_order() {
     let served = serve(Site::builder(Events::default()), server(ANY_PORT)).await;
     let body: String = (0..40_000).map(|n| format!("{n} ")).collect();
-    let request = hyper::Request::post("http://test/echo").body(body.clone().into()).unwrap();
     let client = Http2::connect(served.address).await.unwrap();
-    assert!(client.send(request).await.unwrap().body == body);
+    for uri in ["http://test/echo", "http://test/late-echo"] {
+        let request = hyper::Request::post(uri).body(body.clone().into()).unwrap();
+        assert!(client.send(request).await.unwrap().body == body, "{uri}");
+    }
 }
 
 #[tokio::test]
