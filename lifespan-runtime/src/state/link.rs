@@ -141,6 +141,7 @@ pub(crate) enum Reason {
     Stopped,
     Absent,
     /// An actix-web app has none for the extractor's struct.
+    #[cfg(feature = "actix")]
     NoLink,
     /// This and the rest are about a per-request field.
     NoLayer,
@@ -169,6 +170,7 @@ impl fmt::Display for Unavailable {
         f.write_str(match self.0 {
             Reason::Stopped => "the service has stopped",
             Reason::Absent => "an optional resource is unavailable",
+            #[cfg(feature = "actix")]
             Reason::NoLink => "the app has no link to this state",
             Reason::NoLayer => {
                 "a per-request resource needs a lifespan server, or its per-request layer"
