@@ -59,6 +59,7 @@ mod error;
 mod health;
 mod journal;
 mod launch;
+mod macros;
 mod observe;
 mod per_request;
 mod plan;
@@ -79,12 +80,11 @@ mod timeline;
 pub mod tonic;
 mod tracker;
 
-pub use lifespan_macros::{Extract, debug_handler, lifespan, main};
-
 pub use crate::builder::Builder;
 pub use crate::cx::Cx;
 pub use crate::error::{Action, BoxError, Error, Failure, FailureKind};
 pub use crate::health::{Health, Phase, Status};
+pub use crate::macros::*;
 pub use crate::per_request::{Outcome, PerRequest};
 pub use crate::plan::Plan;
 pub use crate::retry::Retry;

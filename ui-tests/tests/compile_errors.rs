@@ -38,6 +38,29 @@ fn each_mistake_gives_one_error_in_the_users_file() {
     }
 }
 
+/// So the manual's snippets are compiled, and those that must fail do so for the reason it gives.
+#[test]
+fn the_manual_quotes_the_cases() {
+    let page = include_str!("../../docs/compile-errors.md");
+    let cases = messages();
+    assert!(page.contains(&format!("the {} mistakes", cases.len())), "{} cases", cases.len());
+
+    let blocks: Vec<_> = page.split("```").skip(1).step_by(2).collect();
+    assert!(!blocks.is_empty());
+    for section in blocks.chunks(3) {
+        let languages = ["rust,compile_fail\n", "text\n", "rust\n"];
+        let [mistake, message, fix] =
+            [0, 1, 2].map(|n| section[n].strip_prefix(languages[n]).unwrap());
+        let is_quoted = cases.iter().any(|(path, full_message)| {
+            let case = path.with_extension("rs");
+            let twin = case.with_file_name("fixed").join(case.file_name().unwrap());
+            let has = |file, text| fs::read_to_string(file).unwrap().contains(text);
+            full_message.starts_with(message) && has(case, mistake) && has(twin, fix)
+        });
+        assert!(is_quoted, "no case matches:\n{}", section.concat());
+    }
+}
+
 fn messages() -> Vec<(PathBuf, String)> {
     let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("cases"))

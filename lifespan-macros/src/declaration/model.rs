@@ -81,6 +81,8 @@ pub struct Code {
     /// Its first `.await` outside an async block or closure.
     pub awaits: Option<Span>,
     pub ending: Ending,
+    /// It calls `bail!` or `ensure!`.
+    pub bails: bool,
     /// What the checks resolved `names` to, each once.
     pub bindings: Vec<Binding>,
 }

@@ -8,6 +8,7 @@ use std::ops::Deref;
 
 use super::any;
 use super::expect::Unwrapped;
+use crate::BoxError;
 
 macro_rules! falls_back {
     ($($from:ident<$($parameter:ident),*> to $to:ty;)*) => {$(
@@ -24,6 +25,7 @@ macro_rules! falls_back {
 falls_back! {
     Awaited<T, V> to Differs<T, V>;
     Differs<T, V> to Pass;
+    Thrown<E> to Pass;
     Leftover<T> to Suspect<T>;
     Suspect<T> to Pending<T>;
     Pending<T> to Harmless;
@@ -59,6 +61,8 @@ impl Pass {
         Self
     }
 
+    pub fn settle(&self) {}
+
     /// In a tuple, so that rustc does not look for a wrong type's cause inside this call.
     pub fn pass<V>(self, value: V) -> (V,) {
         (value,)
@@ -69,6 +73,20 @@ impl<T> Refuse<T> {
     pub fn pass(self, _: impl Unwrapped<T>) -> (T,) {
         any()
     }
+}
+
+/// The error type of an expression that calls `bail!` or `ensure!`. anyhow's and eyre's decide it;
+/// others convert to whatever is expected, and leave it to `settle`.
+pub struct Thrown<E>(Pass, PhantomData<E>);
+
+impl<E> Thrown<E> {
+    pub fn new<T>(_: &Result<T, E>) -> Self {
+        Self(Pass, PhantomData)
+    }
+}
+
+impl Thrown<BoxError> {
+    pub fn settle(&self) {}
 }
 
 /// The value that a `check` leaves after its `?`, such as a query's row count. It may be ignored,

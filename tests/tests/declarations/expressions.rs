@@ -79,6 +79,49 @@ async fn a_field_may_hold_handles_to_its_own_struct() {
 }
 
 #[tokio::test]
+async fn bail_and_ensure_fail_the_step() {
+    mod converting {
+        macro_rules! ensure {
+            ($holds:expr, $text:literal) => {
+                if !$holds {
+                    return Err($text.into());
+                }
+            };
+        }
+        pub(crate) use ensure;
+    }
+
+    #[lifespan]
+    struct App {
+        #[input]
+        text: String,
+        #[resource(
+            acquire = { if text == "none" { anyhow::bail!("no size") } text.parse()? },
+            check = anyhow::ensure!(async { *size != 1 }.await, "{size} is too small"),
+            release = converting::ensure!(size != 2, "left over"),
+        )]
+        size: u8,
+        #[hook(blocking, on_startup = anyhow::ensure!(*size != 3, "odd"))]
+        even: (),
+        #[hook(when = *size == 5, on_startup = anyhow::bail!("always"))]
+        never: (),
+    }
+
+    App::builder("4".into()).scope(async |_| ()).await.unwrap();
+    for (text, cause) in [
+        ("none", "no size"),
+        ("x", "invalid digit"),
+        ("1", "1 is too small"),
+        ("2", "left over"),
+        ("3", "odd"),
+        ("5", "always"),
+    ] {
+        let error = App::builder(text.into()).scope(async |_| ()).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn an_unfinished_expression_compiles_and_fails_when_it_runs() {
     #[lifespan]
     struct App {

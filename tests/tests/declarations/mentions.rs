@@ -31,7 +31,7 @@ struct App {
     paths_and_members: u8,
     #[resource(acquire = { let host = 2; host + [1].map(|width| width)[0] })]
     rebound: u8,
-    #[resource(acquire = { let host = host + 1; host })]
+    #[resource(acquire = { let host = host + 1; host * 2 })]
     rebound_from_itself: u8,
     #[resource(acquire = match Some(3) { Some(host) if host > 0 => host, _ => *r#type })]
     bound_in_one_arm: u8,

@@ -4,6 +4,8 @@ use lifespan::{Handle, lifespan};
 
 use crate::steps;
 
+pub(crate) use ::lifespan as exported;
+
 mod outer {
     pub mod inner {
         struct Secret(u8);
@@ -112,4 +114,79 @@ async fn a_struct_may_have_no_fields() {
 
     assert_eq!(Unit::builder().scope(async |_| 1).await.unwrap(), 1);
     assert_eq!(Empty::builder().scope(async |_| 2).await.unwrap(), 2);
+}
+
+#[tokio::test]
+async fn a_library_can_wrap_the_attribute_and_point_it_at_its_own_export() {
+    macro_rules! service {
+        ($name:ident { $($fields:tt)* }) => {
+            #[$crate::placement::exported::lifespan(crate = $crate::placement::exported)]
+            struct $name { $($fields)* }
+        };
+    }
+    service!(App {
+        #[input]
+        base: u8,
+        #[resource(acquire = async { base + 1 }.await, release = assert_eq!(next, 2))]
+        next: u8,
+    });
+
+    assert_eq!(App::builder(1).scope(async |app| *app.next()).await.unwrap(), 2);
+}
+
+#[test]
+fn a_struct_may_stand_in_a_generic_method_a_closure_or_a_constant() {
+    trait Names {
+        fn names<T>(_: T) -> Vec<&'static str> {
+            #[lifespan]
+            struct App {
+                #[resource(acquire = Self::plan().to_string())]
+                in_method: String,
+            }
+            steps::<App>()
+        }
+    }
+    impl Names for () {}
+
+    const NAMES: fn() -> Vec<&'static str> = || {
+        #[lifespan]
+        struct App {
+            #[input]
+            in_constant: u8,
+        }
+        steps::<App>()
+    };
+
+    assert_eq!([<()>::names(0), NAMES()], [["in_method"], ["in_constant"]]);
+}
+
+#[tokio::test]
+async fn a_field_may_have_any_type_and_any_inert_attribute() {
+    macro_rules! pair {
+        ($ty:ty) => {
+            ($ty, $ty)
+        };
+    }
+
+    #[lifespan]
+    #[non_exhaustive]
+    #[repr(C)]
+    struct App {
+        #[resource(acquire = (1, 2))]
+        #[doc(alias = "couple")]
+        from_macro: pair!(u8),
+        #[resource(acquire = [from_macro.1; 4])]
+        #[deprecated = "read `from_macro`"]
+        array: [u8; 2 * size_of::<u16>()],
+        #[resource(acquire = Box::new(|text| text.trim()))]
+        trim: Box<dyn for<'a> Fn(&'a str) -> &'a str + Send + Sync>,
+        #[resource(acquire = &7)]
+        #[rustfmt::skip]
+        shown: &'static (dyn std::fmt::Display + Sync),
+        #[resource(acquire = format!("{}{shown}{}", trim(" a "), array[3]))]
+        #[expect(non_snake_case, reason = "the level covers all that is generated")]
+        camelCase: <str as ToOwned>::Owned,
+    }
+
+    assert_eq!(App::builder().scope(async |app| app.camelCase().clone()).await.unwrap(), "a72");
 }

@@ -283,9 +283,28 @@ impl<'a> Closure<'a> {
         quote_spanned!(self.span=> #private::expect::#name::#function(&#value))
     }
 
+    fn evaluated(&self) -> TokenStream {
+        let Self { span, private, .. } = self;
+        let value = self.reachable();
+        if !self.code.bails {
+            return value;
+        }
+        // `bail!` returns its library's own error, unconverted, so it needs a scope to return from.
+        let body = quote_spanned!(*span=> { ::core::result::Result::Ok(#value) });
+        let result = match self.field.has(Key::Blocking) {
+            true => quote_spanned!(*span=> (|| #body)()),
+            false => quote_spanned!(*span=> async #body.await),
+        };
+        quote_spanned! {*span=> {
+            let __result = #result;
+            #private::classify::Thrown::new(&__result).settle();
+            __result?
+        }}
+    }
+
     /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code. What
     /// ends in `?` or, outside a task, in `.await` does give a value.
-    fn evaluated(&self) -> TokenStream {
+    fn reachable(&self) -> TokenStream {
         let (private, tokens) = (self.private, &self.code.tokens);
         match self.code.ending {
             Ending::QuestionMark => tokens.clone(),

@@ -69,7 +69,11 @@ fn module(context: &Context, name: &Ident) -> TokenStream {
     let docs = format!("One extractor for each field of `{}`.", declaration.name.unraw());
     quote_spanned! {*span=>
         #[doc = #docs]
+        // The fields' docs are copied in here, where a link that starts with `Self` leads nowhere.
+        #[cfg_attr(doc, allow(rustdoc::broken_intra_doc_links))]
         #visibility mod #name {
+            #[cfg(doc)]
+            use super::*;
             #import
             #(#aliases)*
 

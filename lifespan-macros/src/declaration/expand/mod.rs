@@ -158,7 +158,9 @@ fn documentation(field: &Field, fallback: &str) -> TokenStream {
 
 /// `ident`, as a part of generated code.
 fn relocated(ident: &Ident) -> Ident {
-    let mut ident = ident.clone();
-    ident.set_span(generated(ident.span()));
+    let span = generated(ident.span());
+    // Generated code is in this crate's edition, in which this is a keyword.
+    let mut ident = if ident == "gen" { Ident::new_raw("gen", span) } else { ident.clone() };
+    ident.set_span(span);
     ident
 }

@@ -188,6 +188,7 @@ impl Visit<'_> for Scanner {
 
     fn visit_macro(&mut self, call: &Macro) {
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        self.found.bails |= matches!(name.as_str(), "bail" | "ensure");
         match call.parse_body_with(Punctuated::parse_terminated) {
             _ if matches!(name.as_str(), "stringify" | "cfg" | "concat" | "env") => {}
             Ok(arguments) => self.scoped(|this| {
