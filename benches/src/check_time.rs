@@ -16,7 +16,7 @@ use crate::measure::in_turns;
 use crate::table::{Target, Unit, row};
 
 const SIZES: [usize; 3] = [10, 100, 500];
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 
 /// The source of `state.rs`, from the number of fields and the edit to the middle one.
 type State = fn(usize, usize) -> String;

@@ -83,7 +83,7 @@ async fn fields_may_be_named_like_what_generated_code_uses() {
         #[resource(acquire = option + 1)]
         table: u8,
         // Almost `table`, and a function.
-        #[resource(acquire = Some(*table).map(tables))]
+        #[resource(acquire = table.checked_add(0).map(tables))]
         core: Option<u8>,
     }
 
