@@ -1,19 +1,15 @@
 //! Where the news of one attempt goes: the log, and unless it is forgiven, the run's report.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 use tracing::Span;
 
 use crate::Action;
 use crate::error::Fault;
-use crate::journal::{log, log_setback, step_span};
+use crate::journal::{SLOW, log, log_setback, step_span};
 use crate::plan::{Node, NodeId};
 use crate::run::Run;
-
-/// How often a step that is still running is logged.
-const SLOW: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(super) struct Reporter {
