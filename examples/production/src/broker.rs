@@ -42,7 +42,8 @@ impl Broker {
     }
 
     /// Returns once the stream has stored them all.
-    #[tracing::instrument(skip_all, fields(notes = notes.len()))]
+    // A trace of its own: the task's span, which would be its parent, lasts as long as the process.
+    #[tracing::instrument(parent = None, skip_all, fields(notes = notes.len()))]
     pub async fn publish(&self, notes: &[Note]) -> anyhow::Result<()> {
         let mut acks = Vec::new();
         for note in notes {

@@ -29,7 +29,7 @@ impl Migration {
     /// Two jobs at once are safe: sqlx makes them take turns on an advisory lock.
     #[tracing::instrument(name = "migrate", skip_all)]
     pub async fn apply(&self) -> Result<(), MigrateError> {
-        // Out of the pool, whose `close` would wait for a statement that a signal has cancelled.
+        // Out of the pool, whose `close` could wait for a statement that a signal has cancelled.
         let mut connection = self.database().pool().acquire().await?.detach();
         migrator().run(&mut connection).await?;
         Ok(connection.close().await?)
