@@ -55,6 +55,29 @@ pub(crate) enum Attachment<'f> {
 
 impl<'f> Cx<'f> {
     /// Adds a clean-up, which is first polled after the field's release.
+    ///
+    /// ```
+    /// # use lifespan::lifespan;
+    /// # use std::path::PathBuf;
+    /// # use tokio::fs;
+    /// #[lifespan]
+    /// struct App {
+    ///     #[input]
+    ///     path: PathBuf,
+    ///     #[resource(acquire = {
+    ///         fs::write(path, "not a number").await?;
+    ///         cx.defer(fs::remove_file(path));
+    ///         fs::read_to_string(path).await?.parse()?
+    ///     })]
+    ///     pid: u32,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let path = std::env::temp_dir().join(format!("{}.pid", std::process::id()));
+    /// assert!(App::builder(path.clone()).start().await.is_err());
+    /// assert!(!path.exists());
+    /// # }
+    /// ```
     pub fn defer(&self, clean_up: impl Future<Output: Completion> + Send + 'f) {
         let _ = self.attach.send(Attachment::Deferred(clean_up.map(Completion::check).boxed()));
     }
@@ -67,7 +90,28 @@ impl<'f> Cx<'f> {
         let _ = self.attach.send(Attachment::Helper(helper.map(Completion::check).boxed()));
     }
 
-    /// Fires after the field's release, for a helper that would not end by itself.
+    /// Fires after the field's release, for a helper that would not end by itself. Clean-ups
+    /// that were added after the last helper run first, since they may need it.
+    ///
+    /// ```
+    /// # use lifespan::{Stop, lifespan};
+    /// async fn renew_lease(stop: Stop) {
+    ///     let mut ticks = tokio::time::interval(std::time::Duration::from_secs(10));
+    ///     while !stop.is_requested() {
+    ///         tokio::select! {
+    ///             _ = ticks.tick() => println!("renewed"),
+    ///             () = &stop => println!("given back"),
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// #[lifespan]
+    /// struct App {
+    ///     #[resource(acquire = cx.spawn(renew_lease(cx.stop())))]
+    ///     lease: (),
+    /// }
+    /// # #[tokio::main] async fn main() { App::builder().scope(async |_| ()).await.unwrap() }
+    /// ```
     pub fn stop(&self) -> Stop {
         Stop::new(&self.stop)
     }

@@ -207,6 +207,11 @@ impl fmt::Display for Action {
 /// fn ran_out_of_time(error: &Error) -> bool {
 ///     error.failures().iter().any(|failure| failure.kind() == FailureKind::Timeout)
 /// }
+/// # #[lifespan::lifespan]
+/// # struct App { #[hook(on_startup = std::future::pending::<()>().await, timeout = "1ms")] h: () }
+/// # #[tokio::main] async fn main() {
+/// # assert!(ran_out_of_time(&App::builder().start().await.unwrap_err()));
+/// # }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

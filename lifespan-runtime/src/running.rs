@@ -108,7 +108,9 @@ impl<A: Lifespan> Running<A> {
         match ended {
             Ok(Some(output)) => running.shutdown().await.map(|()| output),
             Ok(None) => {
-                if run.gate.out_of_time.is_cancelled() {
+                // Any other cause cancels the body at once, and is reported in its place.
+                let was_given_time = run.control.cause() == Some(Cause::Requested);
+                if was_given_time && run.gate.out_of_time.is_cancelled() {
                     run.fail(None, Action::Run, run.control.out_of_time(""));
                 }
                 Err(running.let_go().await.interrupted(Phase::Ready).await)

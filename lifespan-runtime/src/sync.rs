@@ -1,16 +1,19 @@
 //! The lock and the sharding that leases and trackers are built on.
+//!
+//! In this crate's unit tests they are shuttle's, and work only inside one of its models.
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, MutexGuard, PoisonError};
+use std::sync::PoisonError;
+
+pub(crate) use self::primitives::{AtomicU64, thread_local};
+use self::primitives::{MutexGuard, shard_count, thread_number};
 
 /// A mutex without poisoning: no user code runs under one, and teardown must go on regardless.
 #[derive(Default)]
-pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
+pub(crate) struct Mutex<T>(primitives::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) const fn new(value: T) -> Self {
-        Self(std::sync::Mutex::new(value))
+        Self(primitives::Mutex::new(value))
     }
 
     #[inline]
@@ -30,10 +33,8 @@ pub(crate) struct Sharded<T>(Box<[T]>);
 impl<T> Sharded<T> {
     #[inline]
     pub(crate) fn mine(&self) -> &T {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
         // The length is a power of two.
-        &self.0[THREAD.with(|thread| *thread) & (self.0.len() - 1)]
+        &self.0[thread_number() & (self.0.len() - 1)]
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
@@ -43,11 +44,74 @@ impl<T> Sharded<T> {
 
 impl<T: Default> Default for Sharded<T> {
     fn default() -> Self {
-        // More shards than cores, because threads other than workers take numbers too.
+        Self((0..shard_count()).map(|_| T::default()).collect())
+    }
+}
+
+#[cfg(not(test))]
+mod primitives {
+    use std::num::NonZero;
+    use std::sync::LazyLock;
+    pub(crate) use std::sync::atomic::AtomicU64;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    pub(crate) use std::sync::{Mutex, MutexGuard};
+    pub(crate) use std::thread_local;
+
+    #[inline]
+    pub(super) fn thread_number() -> usize {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+        THREAD.with(|thread| *thread)
+    }
+
+    /// More than there are cores, because threads other than workers take numbers too.
+    pub(super) fn shard_count() -> usize {
         static SHARDS: LazyLock<usize> = LazyLock::new(|| {
             let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
             (cores * 4).next_power_of_two().min(64)
         });
-        Self((0..*SHARDS).map(|_| T::default()).collect())
+        *SHARDS
+    }
+}
+
+#[cfg(test)]
+mod primitives {
+    use std::sync::atomic::Ordering;
+    use std::time::Duration;
+
+    pub(crate) use shuttle::sync::{Mutex, MutexGuard};
+    pub(crate) use shuttle::thread_local;
+
+    pub(super) fn thread_number() -> usize {
+        shuttle::thread::current().id().into()
+    }
+
+    pub(super) fn shard_count() -> usize {
+        2
+    }
+
+    /// Lets other threads run after each access too, since shuttle does not see the `Arc`s and
+    /// `Weak`s that are used next.
+    pub(crate) struct AtomicU64(std::sync::atomic::AtomicU64);
+
+    impl AtomicU64 {
+        pub(crate) fn new(value: u64) -> Self {
+            Self(value.into())
+        }
+
+        pub(crate) fn load(&self, order: Ordering) -> u64 {
+            between_switches(|| self.0.load(order))
+        }
+
+        pub(crate) fn store(&self, value: u64, order: Ordering) {
+            between_switches(|| self.0.store(value, order));
+        }
+    }
+
+    fn between_switches<T>(access: impl FnOnce() -> T) -> T {
+        shuttle::thread::sleep(Duration::ZERO);
+        let output = access();
+        shuttle::thread::sleep(Duration::ZERO);
+        output
     }
 }

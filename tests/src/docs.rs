@@ -17,5 +17,6 @@ pages! {
     tonic: "docs/tonic.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
+    order_of_events: "docs/order-of-events.md",
     operations: "docs/operations.md",
 }

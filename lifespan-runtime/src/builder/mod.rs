@@ -23,6 +23,9 @@ use crate::{Error, Handle, Lifespan, Running, Servers, Timeline};
 /// However a run ends, it is torn down in order: a supervisor task owns the fields, so even
 /// dropping one of these futures only begins the stop.
 ///
+/// A mounted child's builder can have `with_<field>` and `without_tasks`. The other settings are
+/// those of the whole run, so on a child they fail the start.
+///
 /// ```
 /// use lifespan::lifespan;
 /// use std::time::Duration;
@@ -70,6 +73,21 @@ impl<A: Lifespan> Builder<A> {
 
     /// Bounds each step that has no `timeout` of its own. The default is 60 s, and
     /// `LIFESPAN_STEP_TIMEOUT` overrides both.
+    ///
+    /// ```
+    /// # use lifespan::{FailureKind, lifespan};
+    /// # use std::{future::pending, time::Duration};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[resource(acquire = pending().await)]
+    ///     unreachable: (),
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let error = App::builder().step_timeout(Duration::from_secs(5)).start().await.unwrap_err();
+    /// assert_eq!(error.failures()[0].kind(), FailureKind::Timeout);
+    /// # }
+    /// ```
     pub fn step_timeout(mut self, timeout: Duration) -> Self {
         self.settings.step_timeout = Some(timeout);
         self
@@ -77,19 +95,56 @@ impl<A: Lifespan> Builder<A> {
 
     /// Bounds the whole stop, drain included. The default is 25 s, or 9 s in a container outside
     /// Kubernetes, and `LIFESPAN_STOP_TIMEOUT` overrides both.
+    ///
+    /// ```
+    /// # use lifespan::lifespan;
+    /// # use std::{future::pending, time::Duration};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[hook(on_shutdown = pending::<()>().await)]
+    ///     flush: (),
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let result = App::builder().stop_timeout(Duration::from_secs(5)).scope(async |_| ()).await;
+    /// assert!(result.unwrap_err().to_string().contains("flush (release): did not finish in 5.0s"));
+    /// # }
+    /// ```
     pub fn stop_timeout(mut self, timeout: Duration) -> Self {
         self.settings.stop_timeout = Some(timeout);
         self
     }
 
     /// How long servers go on accepting after readiness has turned to 503. The default is 5 s on
-    /// SIGTERM under Kubernetes and otherwise 0, and `LIFESPAN_DRAIN_DELAY` overrides both.
+    /// SIGTERM under Kubernetes and otherwise 0, and `LIFESPAN_DRAIN_DELAY` overrides both. It is
+    /// cut to 80% of `stop_timeout`, and `run` and `scope` do not drain.
+    ///
+    /// ```
+    /// # use tokio::time::{Duration, Instant};
+    /// # #[lifespan::lifespan] struct App {}
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let running = App::builder().drain_delay(Duration::from_secs(2)).start().await.unwrap();
+    /// let began = Instant::now();
+    /// running.shutdown().await.unwrap();
+    /// assert!(began.elapsed() >= Duration::from_secs(2));
+    /// # }
+    /// ```
     pub fn drain_delay(mut self, delay: Duration) -> Self {
         self.settings.drain_delay = Some(delay);
         self
     }
 
     /// Stops when `trigger` resolves, and installs no signal handlers.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// let (stop, stopped) = tokio::sync::oneshot::channel();
+    /// let service = tokio::spawn(App::builder().stop_on(stopped).serve(()));
+    /// stop.send(()).unwrap();
+    /// service.await.unwrap()
+    /// # }
+    /// ```
     pub fn stop_on(mut self, trigger: impl Future + Send + 'static) -> Self {
         self.stop_on = Some(Box::pin(async { drop(trigger.await) }));
         self
@@ -118,6 +173,19 @@ impl<A: Lifespan> Builder<A> {
     }
 
     /// Starts no `#[task]`, of this struct or of those that it mounts.
+    ///
+    /// ```
+    /// # use lifespan::{Task, lifespan};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[task(run = panic!("not in this test"))]
+    ///     mailer: Task,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// App::builder().without_tasks().scope(async |app| assert!(app.mailer().is_finished())).await
+    /// # }
+    /// ```
     pub fn without_tasks(mut self) -> Self {
         self.given.without_tasks = true;
         self
@@ -127,6 +195,19 @@ impl<A: Lifespan> Builder<A> {
     ///
     /// `servers` is one server, an `Option`, a tuple or a `Vec` of them, or `()` for a worker. Ports
     /// are bound after the last step. A signal is a clean stop, even during the start.
+    ///
+    /// ```
+    /// # use lifespan::{Handle, Task, lifespan};
+    /// #[lifespan]
+    /// struct Worker {
+    ///     #[task(run = { println!("the queue is empty"); Handle::request_stop(&app) }, once)]
+    ///     consume: Task,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// Worker::builder().serve(()).await
+    /// # }
+    /// ```
     pub async fn serve(self, servers: impl Servers<A>) -> Result<(), Error> {
         let mut setup = self.setup(Watch::Signals);
         setup.wishes.is_service = true;
@@ -138,18 +219,49 @@ impl<A: Lifespan> Builder<A> {
     ///
     /// A signal or a failure cancels the body, which is an error. If the body panics, the panic
     /// goes on after the teardown.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct App { #[input] port: String }
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::BoxError> {
+    /// // The first `?` is for the lifespan, and the second for the body.
+    /// let port: u16 = App::builder("80".into()).run(async |app| app.port().parse()).await??;
+    /// assert_eq!(port, 80);
+    /// # Ok(()) }
+    /// ```
     pub async fn run<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
         Running::job(self.setup(Watch::Signals), body).await
     }
 
     /// Like [`run`](Self::run) without signal handlers, for a test or for embedding.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct App { #[input] port: u16 }
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// App::builder(80).scope(async |app| assert_eq!(*app.port(), 80)).await
+    /// # }
+    /// ```
     pub async fn scope<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
         Running::job(self.setup(Watch::Nothing), body).await
     }
 
-    /// Starts, and leaves the stop to the caller. It installs no signal handlers.
+    /// Starts, and leaves the stop to the caller. It installs no signal handlers. See [`Running`]
+    /// for an example.
     pub async fn start(self) -> Result<Running<A>, Error> {
         Running::start(self.setup(Watch::Nothing)).await
+    }
+
+    /// What a mount keeps of its child's builder.
+    pub(crate) fn into_child(self) -> Given {
+        let of_the_run = [
+            ("step_timeout", self.settings.step_timeout.is_some()),
+            ("stop_timeout", self.settings.stop_timeout.is_some()),
+            ("drain_delay", self.settings.drain_delay.is_some()),
+            ("watchdog", self.settings.watchdog.is_some()),
+            ("stop_on", self.stop_on.is_some()),
+            ("on_timeline", self.on_timeline.is_some()),
+        ];
+        let misplaced = of_the_run.into_iter().find_map(|(name, is_set)| is_set.then_some(name));
+        Given { misplaced, ..self.given }
     }
 
     pub(crate) fn setup(self, otherwise: Watch) -> Setup {

@@ -11,6 +11,8 @@ mod discarded;
 mod field;
 mod host;
 mod job;
+#[cfg(test)]
+mod races;
 mod release;
 mod reporter;
 mod scopes;

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use crate::Action;
 use crate::call::drop_caught;
+use crate::error::Fault;
 use crate::plan::{Given, Plan, Role, ScopeId, unbox};
 use crate::run::Run;
 
@@ -22,7 +23,12 @@ impl Scopes {
     /// Given values go into the store at once, so that they are dropped at their turn even if the
     /// start never reaches them.
     pub(super) fn open(&self, run: &Run, scope: ScopeId, given: Given) {
-        let parent = run.plan.scopes[scope].mount.map(|mount| run.plan[mount].scope);
+        let mount = run.plan.scopes[scope].mount;
+        if let Some(method) = given.misplaced {
+            let why = format!("`{method}` is for the whole run; call it on the outermost builder");
+            run.fail(mount, Action::Configure, Fault::error(why));
+        }
+        let parent = mount.map(|mount| run.plan[mount].scope);
         let without_tasks = given.without_tasks || parent.is_some_and(|p| self.without_tasks(p));
         self.0[scope].get_or_init(|| Opened { without_tasks });
 

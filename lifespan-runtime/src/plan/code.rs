@@ -53,6 +53,8 @@ pub struct Given {
     /// a mount is the child's `Given`.
     pub values: Vec<(usize, Option<Value>)>,
     pub without_tasks: bool,
+    /// A method that was called on a mounted child's builder, but belongs to the whole run.
+    pub misplaced: Option<&'static str>,
 }
 
 /// Everything that an expression gets by value.

@@ -87,7 +87,7 @@ impl Glue {
             builder.faulty_plan.is_none(),
             "inject a child's fault on the outermost builder, by its path: `child.field`"
         );
-        Some(Box::new(builder.given))
+        Some(Box::new(builder.into_child()))
     }
 }
 
@@ -131,7 +131,7 @@ pub fn table<A: Lifespan>(
 
 /// The builder that `inputs` start.
 pub fn builder<A: Lifespan>(inputs: Vec<(usize, Option<Value>)>) -> Builder<A> {
-    Builder::new(Given { values: inputs, without_tasks: false })
+    Builder::new(Given { values: inputs, ..Given::default() })
 }
 
 /// What `A::plan()` returns.

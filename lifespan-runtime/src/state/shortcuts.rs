@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 
 use super::slot::AnyLease;
 use crate::plan::ScopeId;
+use crate::sync::thread_local;
 
 /// One field of one run.
 #[derive(Clone, Copy)]

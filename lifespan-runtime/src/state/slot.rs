@@ -6,14 +6,14 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::shortcuts::{self, Place};
 use super::{Lease, Origin};
 use crate::plan::ScopeId;
 use crate::run::Run;
-use crate::sync::{Mutex, Padded, Sharded};
+use crate::sync::{AtomicU64, Mutex, Padded, Sharded};
 
 pub(super) type AnyLease = Arc<dyn Any + Send + Sync>;
 
@@ -105,7 +105,8 @@ impl Reservation {
         static SLOTS: AtomicUsize = AtomicUsize::new(0);
         let fresh = || {
             let number = SLOTS.fetch_add(1, Relaxed);
-            let memory = Memory { number, open: CLOSED.into(), shards: Sharded::default() };
+            let memory =
+                Memory { number, open: AtomicU64::new(CLOSED), shards: Sharded::default() };
             Slot { memory: Box::leak(Box::new(memory)), generation: CLOSED + 1 }
         };
         Self(FREE.lock().pop().unwrap_or_else(fresh))

@@ -7,6 +7,7 @@ mod failures;
 mod handles;
 mod mounts;
 mod order;
+mod random;
 mod report;
 mod resources;
 mod running;

@@ -3,7 +3,7 @@
 use lifespan::{Handle, Task, lifespan};
 
 use crate::script::Act::*;
-use crate::script::{Script, Value, failures, up_and_down};
+use crate::script::{Script, Value, failures, report, secs, up_and_down};
 
 #[lifespan]
 struct Child {
@@ -82,6 +82,18 @@ async fn a_replaced_mount_brings_its_own_replacements() {
         s.events(),
         "+a, +b, run first, run last, stop last, stop first, -b other, drop other, -a"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_setting_of_the_whole_run_on_a_childs_builder_fails_the_start() {
+    let s = Script::new();
+    let child = Child::builder(s, s.value("given")).stop_timeout(secs(1));
+    assert_eq!(
+        report(up_and_down(Parent::builder(s).with_child(child)).await),
+        "Parent failed to start\n  - child (configure): \
+         `stop_timeout` is for the whole run; call it on the outermost builder"
+    );
+    assert_eq!(s.events(), "drop given");
 }
 
 #[lifespan(concurrent)]

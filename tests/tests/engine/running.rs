@@ -243,7 +243,8 @@ fn the_runtime_can_end_at_any_point() {
 #[test]
 fn each_release_that_the_end_of_the_runtime_skips_is_named_on_stderr() {
     let test = "running::when_the_runtime_ends_first_values_are_still_dropped_in_reverse";
-    let output = Command::new(std::env::current_exe().unwrap()).args(["--exact", test]).output();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let output = command.args(["--exact", test, "--nocapture"]).output();
     let stderr = String::from_utf8(output.unwrap().stderr).unwrap();
     let mut lines: Vec<_> = stderr.lines().collect();
     lines.sort_unstable();

@@ -1,0 +1,283 @@
+//! A random struct, what each of its expressions will do, and how the run will end.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::script::secs;
+
+pub const MOST_STEPS: usize = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    Timed,
+    /// Nothing takes time or hangs.
+    Instant,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub seed: u64,
+    pub pace: Pace,
+    /// In declaration order, each mount before its fields. The first is the outermost mount.
+    pub steps: Vec<Spec>,
+    pub ending: Ending,
+    pub stop_after: Duration,
+    pub stop_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Trigger,
+    BodyReturns,
+    Shutdown,
+    DroppedFuture,
+    DroppedRunning,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Role {
+    Input,
+    #[default]
+    Resource,
+    Hook,
+    Task,
+    Mount,
+}
+
+/// One field. Other fields are named by their position in [`Case::steps`].
+#[derive(Debug, Default)]
+pub struct Spec {
+    pub role: Role,
+    pub parent: Option<usize>,
+    pub mentions: Vec<usize>,
+    pub after: Vec<usize>,
+    pub underscored: bool,
+    pub off: bool,
+    pub blocking: bool,
+    pub retries: usize,
+    pub degrades: bool,
+    /// By attempt; later ones work. A hook without any has only `on_shutdown`.
+    pub starts: Vec<Act>,
+    pub check: Option<Act>,
+    pub release: Option<Act>,
+    pub drop: Option<Act>,
+    pub defer: Option<Act>,
+    /// A task, or a resource's helper.
+    pub worker: Option<Worker>,
+    /// What a task hands to `Handle::spawn`.
+    pub spawned: Option<Act>,
+    pub hold: Option<Hold>,
+    /// A mount's fields, and their order.
+    pub fields: Vec<usize>,
+    pub concurrent: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Worker {
+    /// Hangs, unless it is to die before the stop.
+    pub run: Act,
+    /// What it does when it is told to stop, if it listens.
+    pub stop: Option<Act>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    Brief,
+    /// Until the run has given its result.
+    Overstays,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Act {
+    pub takes: Duration,
+    pub then: Then,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Then {
+    #[default]
+    Works,
+    Fails,
+    Panics,
+    Hangs,
+}
+
+impl Case {
+    pub fn random(seed: u64, pace: Pace) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let most = rng.choice([5, 10, 20, MOST_STEPS]).unwrap();
+        let size = rng.usize(2..=most);
+        // Apart, so that a teardown full of faults is not hidden behind a start that fails.
+        let start_faults = rng.choice([0.0, 0.0, 0.5, 2.0]).unwrap() / size as f32;
+        let stop_faults = rng.choice([0.0, 0.05, 0.5]).unwrap();
+        let mut dice = Dice { rng, pace, start_faults, stop_faults, steps: Vec::new() };
+        dice.steps.push(Spec {
+            role: Role::Mount,
+            starts: vec![Act::default()],
+            ..Spec::default()
+        });
+        dice.fill(0, size);
+
+        use Ending::*;
+        let endings = [Trigger, Trigger, BodyReturns, Shutdown, DroppedFuture, DroppedRunning];
+        let (stop_after, stop_timeout) = match pace {
+            Pace::Timed => {
+                let latest = dice.rng.choice([1, 100 * size as u64, 20_000]).unwrap();
+                let stop_timeout = dice.rng.choice([0, 2, 10, 10]).unwrap();
+                (dice.rng.u64(0..latest) / 50 * 50, secs(stop_timeout))
+            }
+            Pace::Instant => (dice.rng.u64(0..3), secs(100)),
+        };
+        Self {
+            seed,
+            pace,
+            ending: dice.rng.choice(endings).unwrap(),
+            stop_after: Duration::from_millis(stop_after),
+            stop_timeout,
+            steps: dice.steps,
+        }
+    }
+
+    pub fn drops_its_result(&self) -> bool {
+        matches!(self.ending, Ending::DroppedFuture | Ending::DroppedRunning)
+    }
+
+    /// As failures name it.
+    pub fn path(&self, step: usize) -> String {
+        let Spec { parent, underscored, .. } = self.steps[step];
+        let name = format!("{}s{step}", if underscored { "_" } else { "" });
+        parent.map_or(name.clone(), |parent| format!("{}.{name}", self.path(parent)))
+    }
+}
+
+struct Dice {
+    rng: Rng,
+    pace: Pace,
+    start_faults: f32,
+    stop_faults: f32,
+    steps: Vec<Spec>,
+}
+
+impl Dice {
+    /// Gives the mount fields until there are `size` steps in all.
+    fn fill(&mut self, mount: usize, size: usize) {
+        use Role::*;
+        self.steps[mount].concurrent = self.rng.bool();
+        while self.steps.len() < size {
+            let roles = [Input, Resource, Resource, Resource, Resource, Hook, Task, Task, Mount];
+            let role = self.rng.choice(roles).unwrap();
+            let (id, spec) = (self.steps.len(), self.field(mount, role));
+            self.steps.push(spec);
+            self.steps[mount].fields.push(id);
+            if role == Mount {
+                let child_ends = size.min(id + self.rng.usize(1..10));
+                self.fill(id, child_ends);
+            }
+        }
+    }
+
+    fn field(&mut self, mount: usize, role: Role) -> Spec {
+        let mut spec = Spec { role, parent: Some(mount), ..Spec::default() };
+        if role == Role::Input {
+            spec.drop = self.maybe(0.1, Self::drop_act);
+            return spec;
+        }
+        for _ in 0..self.rng.usize(0..3) {
+            let Some(&earlier) = self.rng.choice(&self.steps[mount].fields) else { break };
+            let earlier_role = self.steps[earlier].role;
+            match earlier_role {
+                Role::Task => {}
+                Role::Hook => spec.after.push(earlier),
+                _ if self.chance(0.2) => spec.after.push(earlier),
+                _ => spec.mentions.push(earlier),
+            }
+        }
+        spec.off = self.chance(0.05);
+        match role {
+            Role::Resource => self.resource(&mut spec),
+            Role::Hook => {
+                spec.starts.extend(self.maybe(0.6, Self::start_act));
+                spec.release = Some(self.stop_act());
+            }
+            Role::Task => {
+                spec.worker = Some(self.worker(0.8));
+                spec.spawned = self.maybe(0.2, Self::stop_act);
+                let overstays = self.pace == Pace::Timed && self.chance(0.5);
+                spec.hold =
+                    self.maybe(0.1, |_| if overstays { Hold::Overstays } else { Hold::Brief });
+            }
+            _ => spec.starts.push(self.start_act()),
+        }
+        spec
+    }
+
+    fn resource(&mut self, spec: &mut Spec) {
+        spec.underscored = self.chance(0.1);
+        spec.retries = if self.chance(0.15) { self.rng.usize(1..3) } else { 0 };
+        spec.degrades = self.chance(0.1);
+        let setbacks = self.rng.usize(0..=spec.retries + 2 * usize::from(spec.degrades));
+        // Backoff takes real time.
+        let setbacks = if self.pace == Pace::Timed { setbacks } else { 0 };
+        spec.starts = (0..setbacks).map(|_| self.act(1.0)).collect();
+        spec.starts.push(self.start_act());
+        spec.check = self.maybe(0.2, Self::start_act);
+        spec.release = self.maybe(0.8, Self::stop_act);
+        spec.drop = self.maybe(0.05, Self::drop_act);
+        spec.blocking = spec.drop.is_none() && self.chance(0.02);
+        if spec.blocking {
+            let acts = spec.starts.iter_mut().chain(&mut spec.check).chain(&mut spec.release);
+            acts.for_each(|act| *act = act.without_waiting());
+        } else {
+            spec.defer = self.maybe(0.2, Self::stop_act);
+            spec.worker = self.maybe(0.2, |dice| dice.worker(1.0));
+        }
+    }
+
+    fn worker(&mut self, listens: f32) -> Worker {
+        let mut run = self.start_act();
+        if run.then == Then::Works {
+            run.then = Then::Hangs;
+        }
+        run.takes *= 10;
+        Worker { run, stop: self.maybe(listens, Self::stop_act) }
+    }
+
+    fn start_act(&mut self) -> Act {
+        self.act(self.start_faults)
+    }
+
+    fn stop_act(&mut self) -> Act {
+        self.act(self.stop_faults)
+    }
+
+    fn drop_act(&mut self) -> Act {
+        let then = if self.chance(self.stop_faults) { Then::Panics } else { Then::Works };
+        Act { takes: Duration::ZERO, then }
+    }
+
+    /// Times are multiples of 50 ms, so that many things happen at the same instant.
+    fn act(&mut self, faults: f32) -> Act {
+        let fault = self.rng.choice([Then::Fails, Then::Panics, Then::Hangs]).unwrap();
+        let act = Act {
+            takes: Duration::from_millis(self.rng.choice([0, 0, 0, 50, 100, 1000]).unwrap()),
+            then: if self.chance(faults) { fault } else { Then::Works },
+        };
+        if self.pace == Pace::Timed { act } else { act.without_waiting() }
+    }
+
+    fn chance(&mut self, chance: f32) -> bool {
+        self.rng.f32() < chance
+    }
+
+    fn maybe<T>(&mut self, chance: f32, make: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.chance(chance).then(|| make(self))
+    }
+}
+
+impl Act {
+    fn without_waiting(self) -> Self {
+        let then = if self.then == Then::Hangs { Then::Fails } else { self.then };
+        Self { takes: Duration::ZERO, then }
+    }
+}

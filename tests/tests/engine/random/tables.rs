@@ -1,0 +1,282 @@
+//! What the macro would emit for a case.
+//!
+//! A table holds plain functions, so these find their step by its path, and their world by its runtime.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use lifespan::__private::{
+    self, Args, Code, Deps, Given, Kind, Options, Output, Release, Step, Table,
+};
+use lifespan::{BoxError, Builder, Handle, Lifespan, Retry, Stop, Task};
+use tokio::runtime;
+
+use super::case::{Act, Hold, Role, Spec, Worker};
+use super::wait;
+use super::world::{Job, Open, World};
+
+/// The world that each runtime is playing.
+static WORLDS: Mutex<BTreeMap<String, Arc<World>>> = Mutex::new(BTreeMap::new());
+
+thread_local!(static NEXT_TABLE: RefCell<Option<Arc<World>>> = const { RefCell::new(None) });
+
+fn runtime_name() -> String {
+    runtime::Handle::current().id().to_string()
+}
+
+/// Mounts the random struct, whose number of fields cannot be a constant.
+pub struct Root;
+
+/// Stands for every random struct.
+pub struct Nested;
+
+impl Lifespan for Root {
+    const FIELDS: usize = 2;
+    const SCOPES: usize = 0;
+
+    fn table() -> Table {
+        let world = NEXT_TABLE.with_borrow(Clone::clone).unwrap();
+        let mut table = __private::table::<Self>("Root", false, |_| Box::new(Self));
+        let ready = Code::Async(|_, _| {
+            drop(current_world().begin(0, 0, Job::Ready));
+            Box::pin(async { Ok(None) })
+        });
+        table.steps.push(step(&world, 0));
+        table.steps.push(Step {
+            start: Some(ready),
+            once: true,
+            ..Step::new::<Task>("ready", Kind::Task)
+        });
+        table
+    }
+}
+
+impl Lifespan for Nested {
+    const FIELDS: usize = 0;
+    const SCOPES: usize = 0;
+
+    fn table() -> Table {
+        unreachable!("its parent's table holds it")
+    }
+}
+
+pub fn builder(world: &Arc<World>) -> Builder<Root> {
+    WORLDS.lock().unwrap().insert(runtime_name(), world.clone());
+    NEXT_TABLE.set(Some(world.clone()));
+    let builder = __private::builder(Vec::new());
+    if !world.case.drops_its_result() {
+        return builder;
+    }
+    // The second timeline is that of the stop.
+    let (world, mut timelines) = (world.clone(), 0);
+    builder.on_timeline(move |_| {
+        timelines += 1;
+        if timelines == 2 {
+            world.torn_down.notify_one();
+        }
+    })
+}
+
+fn step(world: &World, id: usize) -> Step {
+    let steps = &world.case.steps;
+    let spec = &steps[id];
+    let name = format!("{}s{id}", if spec.underscored { "_" } else { "" }).leak();
+    let siblings = spec.parent.map_or(&[][..], |parent| &steps[parent].fields);
+    let indices = |ids: &[usize]| -> &'static [usize] {
+        ids.iter().map(|id| siblings.binary_search(id).unwrap()).collect::<Vec<_>>().leak()
+    };
+    let holding = |kind| match spec.drop {
+        Some(_) => Step::new::<Dropping>(name, kind),
+        None => Step::new::<usize>(name, kind),
+    };
+    let plain = match spec.role {
+        Role::Input => return holding(Kind::Input),
+        Role::Resource => holding(Kind::Resource),
+        Role::Hook => Step::new::<()>(name, Kind::Hook),
+        Role::Task => Step::new::<Task>(name, Kind::Task),
+        Role::Mount => {
+            let mut table =
+                __private::table::<Nested>("Nested", spec.concurrent, |_| Box::new(Nested));
+            table.steps.extend(spec.fields.iter().map(|field| step(world, *field)));
+            Step::new::<()>(name, Kind::Mount(Box::new(table)))
+        }
+    };
+    let (start, check, release) = match (spec.role, spec.blocking) {
+        (Role::Task, _) => (Code::Async(run), None, None),
+        (_, false) => (Code::Async(start), Some(Code::Async(check)), Some(Release::Async(release))),
+        (_, true) => (
+            Code::Blocking(|deps, _| start(deps, Args::default()).now_or_never().unwrap()),
+            Some(Code::Blocking(|deps, _| check(deps, Args::default()).now_or_never().unwrap())),
+            Some(Release::Blocking(blocking_release)),
+        ),
+    };
+    Step {
+        mentions: indices(&spec.mentions),
+        after: indices(&spec.after),
+        options: (spec.off || spec.retries > 0).then_some(Code::Async(options)),
+        start: (spec.role == Role::Task || !spec.starts.is_empty()).then_some(start),
+        check: spec.check.and(check),
+        release: spec.release.and(release),
+        recovers: spec.degrades,
+        mentions_stop: spec.worker.is_some_and(|worker| worker.stop.is_some()),
+        mentions_app: spec.spawned.is_some() || spec.hold.is_some(),
+        ..plain
+    }
+}
+
+fn current_world() -> Arc<World> {
+    WORLDS.lock().unwrap()[&runtime_name()].clone()
+}
+
+/// One attempt of one step.
+#[derive(Clone)]
+struct Actor {
+    world: Arc<World>,
+    id: usize,
+    attempt: usize,
+}
+
+impl Actor {
+    fn of(deps: &Deps) -> Self {
+        let id = deps.step().rsplit('s').next().unwrap().parse().unwrap();
+        Self { world: current_world(), id, attempt: 0 }
+    }
+
+    fn spec(&self) -> &Spec {
+        &self.world.case.steps[self.id]
+    }
+
+    fn begin(&self, job: Job) -> Open {
+        self.world.begin(self.id, self.attempt, job)
+    }
+
+    /// It remembers which attempt made it.
+    fn value(&self) -> __private::Value {
+        match self.spec().drop {
+            Some(_) => Box::new(Dropping(self.clone())),
+            None => Box::new(self.attempt),
+        }
+    }
+
+    async fn work(self, worker: Worker, stop: Option<Stop>) -> Result<(), BoxError> {
+        let told = async {
+            match stop {
+                Some(stop) => stop.await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            died = self.begin(Job::Run).perform(worker.run) => died,
+            () = told => self.begin(Job::Stop).perform(worker.stop.unwrap()).await,
+        }
+    }
+}
+
+struct Dropping(Actor);
+
+impl Drop for Dropping {
+    fn drop(&mut self) {
+        let _ = self.0.begin(Job::Drop).conclude(self.0.spec().drop.unwrap());
+    }
+}
+
+fn options<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
+    let actor = Actor::of(deps);
+    // Without jitter to speak of, so that a seed plays the same way each time.
+    let retry = Retry::times(actor.spec().retries as u32).max_delay(Duration::from_millis(1));
+    let options = Options { off: actor.spec().off, retry: Some(retry), ..Options::default() };
+    Box::pin(async { Ok(Some(Box::new(options) as _)) })
+}
+
+fn start<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async move {
+        let actor = Actor::of(deps);
+        let actor = Actor { attempt: actor.world.attempts(actor.id), ..actor };
+        let spec = actor.spec();
+        if spec.defer.is_some() || spec.worker.is_some() {
+            let cx = args.cx();
+            if let Some(act) = spec.defer {
+                let actor = actor.clone();
+                cx.defer(async move { actor.begin(Job::Defer).perform(act).await });
+            }
+            if let Some(worker) = spec.worker {
+                cx.spawn(actor.clone().work(worker, Some(cx.stop())));
+            }
+        }
+        let act = spec.starts.get(actor.attempt).copied().unwrap_or_default();
+        actor.begin(Job::Start).perform(act).await?;
+        Ok(match spec.role {
+            Role::Resource => Some(actor.value()),
+            Role::Mount => Some(Box::new(inputs(&actor)) as _),
+            _ => None,
+        })
+    })
+}
+
+fn inputs(mount: &Actor) -> Given {
+    let fields = mount.spec().fields.iter().map(|&id| Actor { id, ..mount.clone() });
+    let inputs = fields.enumerate().filter(|(_, field)| field.spec().role == Role::Input);
+    let values = inputs.map(|(index, input)| (index, Some(input.value())));
+    Given { values: values.collect(), ..Given::default() }
+}
+
+fn check<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async move {
+        let actor = Actor::of(deps);
+        let actor = Actor { attempt: actor.world.attempts(actor.id) - 1, ..actor };
+        actor.begin(Job::Check).perform(actor.spec().check.unwrap()).await.map(|()| None)
+    })
+}
+
+fn release(deps: Deps, mut args: Args<'static>) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let actor = Actor::of(&deps);
+        let own = actor.spec().drop.map(|_| args.own::<Dropping>());
+        let attempt = own.as_ref().map(|own| own.0.attempt).or_else(|| args.own_optional());
+        let actor = Actor { attempt: attempt.unwrap_or(0), ..actor };
+        let _deps = deps;
+        args.finish(actor.begin(Job::Release).perform(actor.spec().release.unwrap())).await;
+    })
+}
+
+fn blocking_release(deps: Deps, mut args: Args<'static>) -> Result<(), BoxError> {
+    let actor = Actor { attempt: args.own(), ..Actor::of(&deps) };
+    actor.begin(Job::Release).conclude(actor.spec().release.unwrap())
+}
+
+fn run<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async move {
+        let actor = Actor::of(deps);
+        let Spec { worker, spawned, hold, .. } = *actor.spec();
+        if spawned.is_some() || hold.is_some() {
+            leave_the_scope(&actor, &args.app(deps), spawned, hold);
+        }
+        let stop = worker.unwrap().stop.map(|_| args.stop());
+        actor.work(worker.unwrap(), stop).await.map(|()| None)
+    })
+}
+
+fn leave_the_scope(task: &Actor, app: &Handle<'_, Nested>, work: Option<Act>, hold: Option<Hold>) {
+    if let Some(act) = work {
+        let span = task.begin(Job::Spawned);
+        Handle::spawn(app, async move |app| {
+            Handle::stopping(&app).await;
+            span.perform(act).await
+        });
+    }
+    let Some(hold) = hold else { return };
+    let (held, span) = (Handle::hold(app), task.begin(Job::Hold));
+    match hold {
+        Hold::Overstays => task.world.keep(held, span),
+        Hold::Brief => drop(tokio::spawn(async move {
+            wait(Duration::from_millis(2)).await;
+            drop((span, held));
+        })),
+    }
+}
