@@ -104,18 +104,15 @@ async fn a_thread_that_outlasts_the_stop_keeps_only_what_its_field_depends_on() 
 #[tokio::test(start_paused = true)]
 async fn a_retry_goes_on_beside_a_stuck_attempt_and_both_values_are_released() {
     let s = Script::new().on("acquire", Blocks);
-    let running = s.despite_blocking(async {
-        let second_attempt = async {
-            s.until_seen("check").await;
-            s.unblock();
-        };
-        // The clock is being moved, so the second attempt gets a few more to spare.
-        tokio::join!(App::builder(s, 10).start(), second_attempt).0
-    });
-    let running = running.await.unwrap();
+    let start = tokio::spawn(App::builder(s, 1).start());
+    s.despite_blocking(sleep(secs(7))).await;
+    let running = start.await.unwrap().unwrap();
+    assert_eq!(s.events(), "acquire, acquire, check");
+
+    s.unblock();
     s.until_seen("release").await;
     running.shutdown().await.unwrap();
-    assert_eq!(s.count("release"), s.count("acquire"));
+    assert_eq!(s.count("release"), 2);
     assert!(s.events().ends_with("release, release other, release base"));
 }
 

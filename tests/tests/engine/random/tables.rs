@@ -118,7 +118,7 @@ fn step(world: &World, id: usize) -> Step {
     Step {
         mentions: indices(&spec.mentions),
         after: indices(&spec.after),
-        options: (spec.off || spec.retries > 0).then_some(Code::Async(options)),
+        options: (spec.off || spec.degrades || spec.retries > 0).then_some(Code::Async(options)),
         start: (spec.role == Role::Task || !spec.starts.is_empty()).then_some(start),
         check: spec.check.and(check),
         release: spec.release.and(release),
