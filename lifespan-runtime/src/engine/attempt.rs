@@ -44,9 +44,14 @@ impl Attempt {
         }
     }
 
-    /// Runs `options` or `check`. A previous one that is still blocking its thread is waited for
-    /// instead, so that threads do not pile up.
+    /// Runs `options` or `check`.
     pub(super) async fn evaluate(&mut self, code: Code, action: Action, limit: &Limit) -> Called {
+        self.begin_job(code, action);
+        Job::finish_within(&mut self.job, limit).await
+    }
+
+    /// A previous one that is still blocking its thread stays instead, so that threads do not pile up.
+    fn begin_job(&mut self, code: Code, action: Action) {
         let Reporter { run, id, .. } = &self.reporter;
         if self.job.as_ref().is_none_or(Job::is_finished) {
             let deps = match action {
@@ -57,9 +62,6 @@ impl Attempt {
             };
             self.job = Some(Job::spawn(code, action, deps, self.reporter.span(action)));
         }
-        let result = limit.bound(Job::finish(&mut self.job)).await;
-        self.job.iter().for_each(Job::cancel);
-        result?
     }
 
     /// Acquires and checks. The value stays private to the attempt until the caller publishes it.
@@ -75,8 +77,14 @@ impl Attempt {
             limit.bound(self.next_event()).await.map_err(|fault| (Action::Acquire, fault))??;
 
         if let Some(check) = self.reporter.node().step.check {
-            let checked = self.evaluate(check, Action::Check, limit).await;
-            checked.map_err(|fault| (Action::Check, fault))?;
+            self.begin_job(check, Action::Check);
+            tokio::select! {
+                biased;
+                failed = Host::failure(&mut self.host) => return Err(failed),
+                checked = Job::finish_within(&mut self.job, limit) => {
+                    checked.map_err(|fault| (Action::Check, fault))?;
+                }
+            }
         }
         Ok(given)
     }
@@ -102,16 +110,6 @@ impl Attempt {
         }
         value.into_iter().for_each(|value| cell.fill(value));
         Ok(None)
-    }
-
-    /// Resolves when a helper fails, which may be never.
-    pub(super) async fn helper_failure(&mut self) -> Failed {
-        if let Some(host) = &mut self.host
-            && let Some(Event::Failed(action, fault)) = host.events.recv().await
-        {
-            return (action, fault);
-        }
-        std::future::pending().await
     }
 
     pub(super) fn abandon(&mut self) {

@@ -9,6 +9,7 @@ use super::Engine;
 use super::attempt::{Attempt, Failed};
 use super::budget::Limit;
 use super::discarded::Discarded;
+use super::host::Host;
 use super::unwind::Kept;
 use crate::error::Fault;
 use crate::journal::{log, log_setback, log_step};
@@ -239,7 +240,7 @@ impl Field<'_> {
             };
             tokio::select! {
                 biased;
-                (action, fault) = self.attempt.helper_failure() => {
+                (action, fault) = Host::failure(&mut self.attempt.host) => {
                     // No check can vouch for a field whose helper is gone.
                     checks = None;
                     self.set(unwell);

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use super::attached::Attached;
+use super::attempt::Failed;
 use super::budget::Limit;
 use crate::Action;
 use crate::call::{Called, caught, on_thread, until};
@@ -60,6 +61,16 @@ impl Host {
             wind_down: Some(wind_down),
             _stop: stop.drop_guard(),
         }
+    }
+
+    /// Once the acquire is over: resolves when a helper fails, which may be never.
+    pub(super) async fn failure(slot: &mut Option<Self>) -> Failed {
+        if let Some(host) = slot
+            && let Some(Event::Failed(action, fault)) = host.events.recv().await
+        {
+            return (action, fault);
+        }
+        std::future::pending().await
     }
 
     /// Drops the acquire, unless it is over or on a thread.

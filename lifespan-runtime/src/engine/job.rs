@@ -3,6 +3,7 @@
 use tokio::task::JoinHandle;
 use tracing::{Instrument, Span};
 
+use super::budget::Limit;
 use crate::Action;
 use crate::call::{Called, call};
 use crate::plan::{Args, Code};
@@ -30,6 +31,13 @@ impl Job {
 
     pub(super) fn is_finished(&self) -> bool {
         self.task.is_finished()
+    }
+
+    /// The same as [`Self::finish`], and cancels the job if it overruns.
+    pub(super) async fn finish_within(slot: &mut Option<Self>, limit: &Limit) -> Called {
+        let result = limit.bound(Self::finish(slot)).await;
+        slot.iter().for_each(Self::cancel);
+        result?
     }
 
     /// Waits for the job in `slot`, if any, and empties it. Cancel safe.

@@ -86,6 +86,21 @@ async fn a_helper_that_fails_cancels_the_acquire_that_waits_for_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_helper_that_fails_cancels_the_check_that_waits_for_it() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = cx.spawn(s.step("driver")), check = s.step("ping").await?)]
+        db: (),
+    }
+
+    let s = Script::new().on("driver", FailsAfter(3000)).on("ping", Hangs);
+    assert_eq!(failures(&up_and_down(App::builder(s)).await), ["db helper Error"]);
+    assert_eq!(s.timeline(), "driver, ping; 3s ping cancelled");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_in_the_drop_of_a_cancelled_attachment_skips_no_other() {
     #[lifespan]
     struct App {
