@@ -78,6 +78,7 @@ fn create(workspace: &Path) -> Result<()> {
              [dependencies]\naxum = '0.8'\n{dependency}"
         );
         fs::write(workspace.join(name).join("Cargo.toml"), manifest)?;
+        fs::write(workspace.join(name).join("src/lib.rs"), "")?;
     }
     Ok(())
 }

@@ -114,7 +114,8 @@ pub enum Target {
     Taken(usize),
     Own,
     Provided(Provided),
-    /// Not mentioned, but spelt almost like a name that is. With it in scope, rustc suggests it.
+    /// Not mentioned, but spelt much like a name that is. With it in scope, rustc suggests it and
+    /// an editor completes it.
     Suggested(usize),
 }
 

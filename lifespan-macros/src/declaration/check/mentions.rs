@@ -43,31 +43,40 @@ impl Site<'_> {
     fn bindings(&self) -> syn::Result<Vec<Binding>> {
         let mut bindings: Vec<Binding> = Vec::new();
         for name in self.entry.code().into_iter().flat_map(|code| &code.names) {
-            let binding = match self.target(name)? {
-                Some(target) => Some(Binding { ident: name.ident.clone(), target }),
-                None => self.suggestion(name),
+            let found = match self.target(name)? {
+                Some(target) => vec![Binding { ident: name.ident.clone(), target }],
+                None => self.suggestions(name),
             };
-            bindings
-                .extend(binding.filter(|new| bindings.iter().all(|it| it.target != new.target)));
+            for binding in found {
+                if bindings.iter().all(|earlier| earlier.target != binding.target) {
+                    bindings.push(binding);
+                }
+            }
         }
         Ok(bindings)
     }
 
-    /// The field above that `name` may be a misspelling of. Only rustc knows whether it is one.
-    fn suggestion(&self, Name { ident, is_variable }: &Name) -> Option<Binding> {
+    /// The fields above that `name` may be the start or a misspelling of. Only rustc knows whether
+    /// it means something else.
+    fn suggestions(&self, Name { ident, is_variable }: &Name) -> Vec<Binding> {
         let word = ident.unraw().to_string();
         if !is_variable || word.starts_with(char::is_uppercase) {
-            return None;
+            return Vec::new();
         }
         let above: Vec<_> = self.fields[..self.index].iter().map(Field::label).collect();
-        let index = self.indices[nearest(&word, above.iter().map(String::as_str))?];
-        let mut near = self.fields[index].name.clone();
-        let mut names = self.entry.code().into_iter().flat_map(|code| &code.names);
-        if names.any(|name| name.ident.unraw() == near.unraw()) {
-            return None;
-        }
-        near.set_span(ident.span());
-        Some(Binding { ident: near, target: Target::Suggested(index) })
+        let near = nearest(&word, above.iter().map(String::as_str));
+        let names = || self.entry.code().into_iter().flat_map(|code| &code.names);
+        let is_suggested = |label: &String| {
+            (label.starts_with(&word) || near == Some(label))
+                && names().all(|name| name.ident.unraw() != label)
+        };
+        let suggested = above.iter().enumerate().filter(|(_, label)| is_suggested(label));
+        let binding = |(index, _): (usize, _)| {
+            let mut name = self.fields[index].name.clone();
+            name.set_span(ident.span());
+            Binding { ident: name, target: Target::Suggested(index) }
+        };
+        suggested.map(binding).collect()
     }
 
     fn target(&self, Name { ident, is_variable }: &Name) -> syn::Result<Option<Target>> {

@@ -199,7 +199,10 @@ impl<'a> Closure<'a> {
                 }
                 Target::Provided(Provided::Request) => quote_spanned!(span=> &*__args.request()),
                 Target::Provided(Provided::Outcome) => quote_spanned!(span=> __args.outcome()),
-                Target::Suggested(_) => quote_spanned!(span=> ()),
+                Target::Suggested(index) => {
+                    let ty = &fields[index].ty;
+                    quote_spanned!(span=> ::core::marker::PhantomData::<#ty>)
+                }
                 Target::Own | Target::Taken(_) => return None,
             };
             Some(quote_spanned!(span=> let #name = #value; let _ = #name;))
