@@ -1,6 +1,7 @@
 //! What generated code does that is the same for every struct. Here it is type-checked once,
 //! rather than at each edit of the user's crate.
 
+use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
@@ -111,6 +112,17 @@ impl Glue {
     pub fn with<A>(mut builder: Builder<A>, index: usize, value: Option<Value>) -> Builder<A> {
         builder.given.values.push((index, value));
         builder
+    }
+}
+
+/// A mention names its field's type through a constant that stands at that field.
+impl Deps {
+    pub fn mention<T: 'static>(&self, _: PhantomData<T>, position: usize) -> &T {
+        self.get(position)
+    }
+
+    pub fn optional_mention<T: 'static>(&self, _: PhantomData<T>, position: usize) -> Option<&T> {
+        self.optional(position)
     }
 }
 

@@ -58,6 +58,9 @@ impl Site<'_> {
 
     /// The fields above that `name` may be the start or a misspelling of. Only rustc knows whether
     /// it means something else.
+    ///
+    /// rust-analyzer expands again with a marker inside the name, and needs both expansions to have
+    /// one shape. So only the first letter is compared.
     fn suggestions(&self, Name { ident, is_variable }: &Name) -> Vec<Binding> {
         let word = ident.unraw().to_string();
         if !is_variable || word.starts_with(char::is_uppercase) {
@@ -67,7 +70,7 @@ impl Site<'_> {
         let near = nearest(&word, above.iter().map(String::as_str));
         let names = || self.entry.code().into_iter().flat_map(|code| &code.names);
         let is_suggested = |label: &String| {
-            (label.starts_with(&word) || near == Some(label))
+            (label.chars().next() == word.chars().next() || near == Some(label))
                 && names().all(|name| name.ident.unraw() != label)
         };
         let suggested = above.iter().enumerate().filter(|(_, label)| is_suggested(label));

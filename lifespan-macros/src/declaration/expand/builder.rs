@@ -6,7 +6,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use super::code::erase;
-use super::{Context, Site, lint_levels, relocated};
+use super::{Context, Site, lint_levels, number, relocated, text};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 
@@ -88,6 +88,7 @@ fn replacement(context: &Context, index: usize, field: &Field) -> TokenStream {
             None => (quote!(#ty), quote_spanned!(span=> #glue::#erase(#name))),
         };
     }
+    let (docs, index) = (text(&docs, span), number(index, span));
     quote_spanned! {span=>
         #[doc = #docs]
         #lints

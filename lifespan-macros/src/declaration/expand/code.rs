@@ -3,11 +3,11 @@
 //! rustc expands and lowers this code anew after every edit of the user's crate, so it is kept
 //! short: whatever can be a function of the runtime is one.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
-use super::{Context, Site};
+use super::{Context, Site, literal, number};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{Binding, Code, Ending, Entry, Field, Target, Value};
 use crate::runtime::{RuntimePath, ends, generated};
@@ -36,6 +36,12 @@ pub fn erase(field: &Field, from_option: bool, span: Span) -> Ident {
     Ident::new(function, span)
 }
 
+/// The constant by which a mention names the field's type. The type's own tokens lie at another
+/// field, which [`Site`] explains the cost of.
+pub fn type_constant(field: &Field, location: Span) -> Ident {
+    format_ident!("__type_of_{}", field.name, span = generated(location))
+}
+
 /// All the keys that `Options` holds, as one closure.
 fn options(context: &Context, field: &Field) -> Option<TokenStream> {
     let first = field.entries.iter().find(|entry| entry.key.is_setting())?;
@@ -50,7 +56,9 @@ fn options(context: &Context, field: &Field) -> Option<TokenStream> {
             quote_spanned!(one.span=> { #bindings #private::setting::#convert(#tokens)? })
         }
         Value::Duration(duration) => {
-            let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+            let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos().into());
+            let [seconds, nanoseconds] =
+                [seconds, nanoseconds].map(|count| literal(Literal::u64_unsuffixed(count), span));
             quote_spanned!(span=> ::core::time::Duration::new(#seconds, #nanoseconds))
         }
         _ => quote_spanned!(span=> ::core::time::Duration::MAX),
@@ -200,8 +208,10 @@ impl<'a> Closure<'a> {
                 Target::Provided(Provided::Request) => quote_spanned!(span=> &*__args.request()),
                 Target::Provided(Provided::Outcome) => quote_spanned!(span=> __args.outcome()),
                 Target::Suggested(index) => {
-                    let ty = &fields[index].ty;
-                    quote_spanned!(span=> ::core::marker::PhantomData::<#ty>)
+                    let (name, ty) = (declared_at(name, &fields[index]), &fields[index].ty);
+                    return Some(quote_spanned! {span=>
+                        let #name = ::core::marker::PhantomData::<#ty>; let _ = #name;
+                    });
                 }
                 Target::Own | Target::Taken(_) => return None,
             };
@@ -218,9 +228,13 @@ impl<'a> Closure<'a> {
         position: usize,
         optional: bool,
     ) -> TokenStream {
-        let (name, ty) = (declared_at(mention, field), field.value_type());
-        let get = Ident::new(if optional { "optional" } else { "get" }, self.span);
-        quote_spanned!(self.span=> let #name = borrowed_fields.#get::<#ty>(#position); let _ = #name;)
+        let get = Ident::new(if optional { "optional_mention" } else { "mention" }, self.span);
+        // On the mention, so that "go to definition" leads from there to the field.
+        let ty = type_constant(field, mention.span());
+        let position = number(position, self.span);
+        quote_spanned! {self.span=>
+            let #mention = borrowed_fields.#get(Self::#ty, #position); let _ = #mention;
+        }
     }
 
     fn taken(&self, index: usize) -> TokenStream {

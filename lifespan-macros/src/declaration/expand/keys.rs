@@ -7,7 +7,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Ident, Type};
 
-use super::{Context, Site, documentation, lint_levels, relocated, table};
+use super::{Context, Site, documentation, lint_levels, number, relocated, table};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
@@ -102,6 +102,7 @@ fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> 
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let predicates = quote!(#(#predicates,)*);
 
+    let position = number(index, span);
     // With `for`, a type that is no lifespan rules this impl out, and only the gate reports it.
     let mount = (field.kind == Kind::Mount).then(|| {
         let scope = scope(context, index);
@@ -120,7 +121,7 @@ fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> 
         {
             type State = __State;
             type Value = __Value;
-            const INDEX: ::core::primitive::usize = #index;
+            const INDEX: ::core::primitive::usize = #position;
         }
         #mount
     }

@@ -7,7 +7,7 @@ mod keys;
 mod state;
 mod table;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Attribute, Generics, Ident, Meta, Visibility, parse_quote};
 
@@ -45,8 +45,8 @@ struct Context<'a> {
 
 /// The names that generated code uses, placed at one field.
 ///
-/// rustc's incremental state includes the length of every span. One that reached from the struct's
-/// name to a field would change with each edit between the two, and have that field checked again.
+/// rustc's incremental state includes where each token lies, relative to its item. A token from
+/// the top of the struct would move with each edit in between, and have the field checked again.
 struct Site<'a> {
     span: Span,
     root: RuntimePath<'a>,
@@ -153,7 +153,23 @@ fn lint_levels(attributes: &[Attribute]) -> TokenStream {
 fn documentation(field: &Field, fallback: &str) -> TokenStream {
     let is_doc = |attribute: &&Attribute| attribute.path().is_ident("doc");
     let docs: Vec<_> = field.attributes.iter().filter(is_doc).collect();
-    if docs.is_empty() { quote!(#[doc = #fallback]) } else { quote!(#(#docs)*) }
+    let span = generated(field.name.span());
+    let fallback = text(fallback, span);
+    if docs.is_empty() { quote_spanned!(span=> #[doc = #fallback]) } else { quote!(#(#docs)*) }
+}
+
+/// A literal at `span`; left to `quote`, it would lie at the attribute. See [`Site`].
+fn literal(mut literal: Literal, span: Span) -> Literal {
+    literal.set_span(span);
+    literal
+}
+
+fn number(number: usize, span: Span) -> Literal {
+    literal(Literal::usize_unsuffixed(number), span)
+}
+
+fn text(text: &str, span: Span) -> Literal {
+    literal(Literal::string(text), span)
 }
 
 /// `ident`, as a part of generated code.

@@ -8,7 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 
-use super::{Context, Site, code, lint_levels, relocated, state};
+use super::{Context, Site, code, lint_levels, number, relocated, state, text};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::Field;
 use crate::runtime::generated;
@@ -19,9 +19,13 @@ pub fn expand(context: &Context) -> TokenStream {
     let (concurrent, count) = (declaration.options.concurrent, declaration.fields.len());
     let scopes = scopes_before(context, count);
 
-    let fields = || declaration.fields.iter().filter(|field| !field.broken);
-    let functions: TokenStream = fields().map(|field| step(context, field)).collect();
-    let steps = fields().map(step_name).map(|name| quote_spanned!(name.span()=> Self::#name));
+    let functions: TokenStream =
+        declaration.fields.iter().map(|field| step(context, field)).collect();
+    let steps = declaration
+        .fields
+        .iter()
+        .map(step_name)
+        .map(|name| quote_spanned!(name.span()=> Self::#name));
     let held = context.fields().map(|(index, field)| {
         let name = relocated(&field.name);
         let make = Ident::new(state::holder(field).1, name.span());
@@ -59,7 +63,7 @@ fn step_name(field: &Field) -> Ident {
 
 fn step(context: &Context, field: &Field) -> TokenStream {
     let Site { span, private, glue, .. } = context.site(field.name.span());
-    let (function, label, ty) = (step_name(field), field.label(), field.value_type());
+    let (function, label, ty) = (step_name(field), text(&field.label(), span), field.value_type());
     let kind = Ident::new(field.kind.name(), span);
     let cell = match field.kind {
         Kind::Hook | Kind::PerRequest | Kind::Task => None,
@@ -74,7 +78,7 @@ fn step(context: &Context, field: &Field) -> TokenStream {
         ("takes", &relations.takes),
     ];
     let lists = lists.iter().filter(|(_, indices)| !indices.is_empty()).map(|(list, indices)| {
-        let list = Ident::new(list, span);
+        let (list, indices) = (Ident::new(list, span), indices.iter().map(|&it| number(it, span)));
         quote_spanned!(span=> .#list(&[#(#indices),*]))
     });
     let flags = [
@@ -85,11 +89,24 @@ fn step(context: &Context, field: &Field) -> TokenStream {
         ("mentions_request", field.uses(Provided::Request)),
     ];
     let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| Ident::new(flag, span));
-    let (code, lints) = (code::setters(context, field), lint_levels(&field.attributes));
+    let lints = lint_levels(&field.attributes);
+    let type_constant = (relations.is_mentioned || field.has(Key::Check)).then(|| {
+        let name = code::type_constant(field, span);
+        let phantom = quote_spanned!(span=> ::core::marker::PhantomData);
+        quote_spanned!(span=> #lints const #name: #phantom<#ty> = #phantom;)
+    });
+    let body = match field.broken {
+        true => quote_spanned!(span=> #private::any()),
+        false => {
+            let code = code::setters(context, field);
+            quote_spanned!(span=> #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#code)*)
+        }
+    };
     quote_spanned! {span=>
+        #type_constant
         #lints
         fn #function() -> #private::Draft {
-            #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#code)*
+            #body
         }
     }
 }
