@@ -1,8 +1,33 @@
-//! `#[derive(Extract)]` for actix-web.
+//! `#[derive(Extract)]` for actix-web: the fields as nested pairs, which it extracts unboxed.
 
 pub use actix_web::dev::Payload;
-pub use actix_web::{Error, FromRequest, HttpRequest};
-pub use futures_util::future::LocalBoxFuture;
+pub use actix_web::{FromRequest, HttpRequest};
+use futures_util::TryFutureExt;
+use futures_util::future::MapOk;
+
+pub type Extracting<Pairs, T> = MapOk<<Pairs as FromRequest>::Future, fn(Pairs) -> T>;
+
+pub fn extract<Pairs: FromRequest, T>(
+    request: &HttpRequest,
+    payload: &mut Payload,
+    assemble: fn(Pairs) -> T,
+) -> Extracting<Pairs, T> {
+    Pairs::from_request(request, payload).map_ok(assemble)
+}
+
+/// Gives the pairs a parameter's name, since a public impl cannot show a private field's type.
+pub trait Named {
+    type As;
+    fn of(named: Self::As) -> Self;
+}
+
+impl<T> Named for T {
+    type As = T;
+
+    fn of(named: T) -> T {
+        named
+    }
+}
 
 #[doc(hidden)]
 #[macro_export]
@@ -11,45 +36,37 @@ macro_rules! __extract_actix {
         impl [$($parameters:tt)*] for [$($this:tt)*] where [$($predicates:tt)*]
         { $($member:tt: $ty:ty,)* }
     ) => {
-        impl<$($parameters)*> $crate::__private::extract_actix::FromRequest for $($this)*
+        impl<$($parameters)* __Pairs> $crate::__private::extract_actix::FromRequest for $($this)*
         where
             $($predicates)*
-            Self: 'static,
-            // With `for`, a field that is another framework's extractor rules this impl out, where
-            // it would otherwise be an error.
-            $(for<'__any> $ty: $crate::__private::extract_actix::FromRequest + 'static,)*
+            $crate::__extract_actix!(@pairs $($ty,)*):
+                $crate::__private::extract_actix::Named<As = __Pairs>,
+            __Pairs: $crate::__private::extract_actix::FromRequest,
         {
-            type Error = $crate::__private::extract_actix::Error;
-            type Future = $crate::__private::extract_actix::LocalBoxFuture<
-                'static,
-                ::core::result::Result<Self, Self::Error>,
-            >;
+            type Error = __Pairs::Error;
+            type Future = $crate::__private::extract_actix::Extracting<__Pairs, Self>;
 
+            #[inline]
             fn from_request(
                 __request: &$crate::__private::extract_actix::HttpRequest,
                 __payload: &mut $crate::__private::extract_actix::Payload,
             ) -> Self::Future {
-                $crate::__extract_actix!(@begin __request __payload [] $($member: $ty,)*)
+                $crate::__private::extract_actix::extract(__request, __payload, |__pairs| {
+                    let __rest: $crate::__extract_actix!(@pairs $($ty,)*) =
+                        $crate::__private::extract_actix::Named::of(__pairs);
+                    $crate::__extract_actix!(@assemble __rest [] $($member)*)
+                })
             }
         }
     };
-    // Every field is begun before any is awaited, since the payload is only lent. Each round of
-    // this rule has a `__future` of its own.
-    (
-        @begin $request:ident $payload:ident [$($begun:tt)*]
-        $member:tt: $ty:ty, $($rest:tt)*
-    ) => {{
-        let __future = <$ty as $crate::__private::extract_actix::FromRequest>
-            ::from_request($request, $payload);
-        $crate::__extract_actix!(@begin $request $payload [$($begun)* $member __future] $($rest)*)
+    (@pairs) => { () };
+    (@pairs $ty:ty, $($rest:ty,)*) => { ($ty, $crate::__extract_actix!(@pairs $($rest,)*)) };
+    // Each round of this rule has a `__value` of its own.
+    (@assemble $pairs:ident [$($done:tt)*] $member:tt $($rest:tt)*) => {{
+        let (__value, $pairs) = $pairs;
+        $crate::__extract_actix!(@assemble $pairs [$($done)* $member __value] $($rest)*)
     }};
-    (@begin $request:ident $payload:ident [$($member:tt $future:ident)*]) => {
-        ::std::boxed::Box::pin(async move {
-            ::core::result::Result::Ok(Self {$(
-                $member: $future
-                    .await
-                    .map_err(::core::convert::Into::<$crate::__private::extract_actix::Error>::into)?,
-            )*})
-        })
+    (@assemble $pairs:ident [$($member:tt $value:ident)*]) => {
+        Self { $($member: $value,)* }
     };
 }
