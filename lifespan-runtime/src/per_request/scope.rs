@@ -32,9 +32,9 @@ impl RequestScope {
 
     /// Awaits the handler, and then the releases of whatever it used.
     pub(crate) async fn around<R: Responding>(self, handler: impl Future<Output = R>) -> R {
-        let open = CancelOnDrop(self);
+        let mut open = CancelOnDrop(Some(self));
         let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
-        let (entries, any_held) = open.0.close();
+        let (entries, any_held) = open.close();
         if any_held {
             handled = handled.map(R::into_failure);
         }
@@ -46,19 +46,6 @@ impl RequestScope {
             }
         }
         handled.unwrap_or_else(|panic| resume_unwind(panic))
-    }
-
-    /// Gives the values that are free to release, and whether any other was still held. Each of
-    /// those is released once it is dropped, which may be never, so the rest do not wait for it.
-    fn close(&self) -> (Vec<Entry>, bool) {
-        let mut entries = self.0.lock().take().unwrap_or_default();
-        let used = entries.len();
-        for held in entries.extract_if(.., |entry| entry.is_held()) {
-            held.log(Action::Release, Fault::error("was still held when its request was over"));
-            release_all(vec![held], Outcome::Cancelled);
-        }
-        let any_held = entries.len() < used;
-        (entries, any_held)
     }
 
     /// What an extractor does. `head` is called only if `acquire` mentions `request`.
@@ -101,11 +88,35 @@ impl RequestScope {
     }
 }
 
-struct CancelOnDrop(RequestScope);
+struct CancelOnDrop(Option<RequestScope>);
+
+impl CancelOnDrop {
+    /// Gives the values that are free to release, and whether any other was still held. Each of
+    /// those is released once it is dropped, which may be never, so the rest do not wait for it.
+    #[inline]
+    fn close(&mut self) -> (Vec<Entry>, bool) {
+        let entries = self.0.take().and_then(|scope| scope.0.lock().take());
+        match entries {
+            Some(entries) if !entries.is_empty() => set_aside_held(entries),
+            _ => (Vec::new(), false),
+        }
+    }
+}
+
+fn set_aside_held(mut entries: Vec<Entry>) -> (Vec<Entry>, bool) {
+    let used = entries.len();
+    for held in entries.extract_if(.., |entry| entry.is_held()) {
+        held.log(Action::Release, Fault::error("was still held when its request was over"));
+        release_all(vec![held], Outcome::Cancelled);
+    }
+    let any_held = entries.len() < used;
+    (entries, any_held)
+}
 
 impl Drop for CancelOnDrop {
+    #[inline]
     fn drop(&mut self) {
-        let (entries, _) = self.0.close();
+        let (entries, _) = self.close();
         if !entries.is_empty() {
             release_all(entries, Outcome::Cancelled);
         }
