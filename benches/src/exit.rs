@@ -9,10 +9,11 @@ use crate::load::idle_connection;
 use crate::measure::in_turns;
 use crate::table::{Target, Unit, row};
 
-const SERVERS: [&str; 4] = ["lifespan", "axum", "actix-web", "tokio-graceful-shutdown"];
+const SERVERS: [&str; 5] =
+    ["lifespan", "given-listener", "axum", "actix-web", "tokio-graceful-shutdown"];
 
 pub fn run() -> Result<()> {
-    let times: [_; SERVERS.len()] = in_turns(101, |server| {
+    let times: [_; SERVERS.len()] = in_turns(51, |server| {
         let mut server = Child::start(&[SERVERS[server]])?;
         drop(idle_connection(server.address)?);
         // Until its threads have gone to sleep.
@@ -20,8 +21,12 @@ pub fn run() -> Result<()> {
         let sent = server.terminate()?;
         Ok([(server.exited()? - sent).as_secs_f64()])
     })?;
-    for (name, [theirs]) in SERVERS.into_iter().zip(times).skip(1) {
-        row("SIGTERM to exit", times[0][0], name, theirs, Unit::Seconds, Target::Better(1.0));
+    // On a port of its own, lifespan waits 5 ms for handshakes that are still on the wire.
+    for (work, [ours]) in ["SIGTERM to exit", "the same on a given listener"].into_iter().zip(times)
+    {
+        for (name, [theirs]) in SERVERS.into_iter().zip(times).skip(2) {
+            row(work, ours, name, theirs, Unit::Seconds, Target::Better(1.0));
+        }
     }
     Ok(())
 }

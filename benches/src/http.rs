@@ -20,12 +20,13 @@ pub fn run() -> Result<()> {
         for (path, size) in [("small", "5 B"), ("large", "256 KiB")] {
             // Without TCP_NODELAY, HTTP/2 stalls for 40 ms at a time; HTTP/1 saves a system call.
             let theirs = if matches!(protocol, Protocol::Http2) { "axum-nodelay" } else { "axum" };
-            let figures = under_load(&["lifespan"], &[theirs], protocol, path)?;
+            let figures = under_load(&["lifespan"], &[theirs], protocol, ("http", path))?;
             show(&format!("{name}, {size}"), BESIDE, figures, Target::Better(1.0));
         }
     }
 
-    let figures = under_load(&["per-request"], &["lifespan"], Protocol::KeepAlive, "small")?;
+    let figures =
+        under_load(&["per-request"], &["lifespan"], Protocol::KeepAlive, ("http", "small"))?;
     show("an unused per-request field", "a state with none", figures, Target::Within(1.02));
 
     let [ours, theirs] = compare(3, [&|| memory_each("lifespan"), &|| memory_each("axum")])?;
@@ -40,12 +41,12 @@ pub fn under_load(
     ours: &[&str],
     theirs: &[&str],
     protocol: Protocol,
-    path: &str,
+    (scheme, path): (&str, &str),
 ) -> Result<[Figures; 2]> {
     in_turns(ROUNDS, |contestant| {
         let server = Child::start([ours, theirs][contestant])?;
         let before = server.cpu_seconds()?;
-        let served = load::apply(protocol, &format!("http://{}/{path}", server.address))?;
+        let served = load::apply(protocol, &format!("{scheme}://{}/{path}", server.address))?;
         Ok([served.per_second, served.p99, (server.cpu_seconds()? - before) / served.requests])
     })
 }

@@ -3,11 +3,11 @@
 //! `cargo run --release -p lifespan-benches` runs them all; name groups to run only those.
 
 mod access;
-mod access_actix;
 mod check_time;
 mod child;
 mod crowded_stop;
 mod exit;
+mod features;
 mod footprint;
 mod http;
 mod load;
@@ -17,28 +17,34 @@ mod spawn;
 mod steps;
 mod table;
 
+use std::net::TcpListener;
+
 use anyhow::{Context, Result};
 
 type Group = fn() -> Result<()>;
 
 const GROUPS: &[(&str, Group)] = &[
     ("access", access::run),
-    ("access-actix", access_actix::run),
     ("spawn", spawn::run),
     ("steps", steps::run),
     ("http", http::run),
     ("exit", exit::run),
     ("crowded-stop", crowded_stop::run),
+    ("features", features::run),
     ("check", check_time::run),
     ("footprint", footprint::run),
 ];
 
 /// What [`child::Child::start`] can run in a process of its own.
 const CHILDREN: &[(&str, child::Main)] = &[
-    ("lifespan", |_| servers::with_lifespan()),
+    ("lifespan", |_| servers::with_lifespan(servers::ANY_PORT)),
+    ("given-listener", |_| servers::with_lifespan(TcpListener::bind(servers::ANY_PORT)?)),
     ("per-request", |_| servers::with_a_per_request_field()),
     ("axum", |_| servers::plain_axum(false)),
     ("axum-nodelay", |_| servers::plain_axum(true)),
+    ("probes", features::probes::serve),
+    ("transactions", features::transactions::serve),
+    ("tls", features::tls::serve),
     ("crowded", crowded_stop::serve),
     ("actix-web", |_| servers::plain_actix()),
     ("tokio-graceful-shutdown", |_| servers::with_subsystems()),

@@ -10,14 +10,14 @@ use axum::extract::State;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use lifespan::axum::Server;
-use lifespan::lifespan;
+use lifespan::{Address, Link, lifespan};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_graceful_shutdown::{SubsystemBuilder, SubsystemHandle, Toplevel};
 
 use crate::child::announce;
 
-const ANY_PORT: &str = "127.0.0.1:0";
+pub const ANY_PORT: &str = "127.0.0.1:0";
 
 struct Bodies {
     small: Bytes,
@@ -31,7 +31,7 @@ impl Bodies {
 }
 
 #[lifespan]
-struct Content {
+pub struct Content {
     #[resource(acquire = Bodies::new())]
     bodies: Bodies,
 }
@@ -53,10 +53,17 @@ async fn large(bodies: content::Bodies<'_>) -> Bytes {
     bodies.large.clone()
 }
 
+pub fn router() -> Router<Link<Content>> {
+    Router::new().route("/small", get(small)).route("/large", get(large))
+}
+
+pub fn server(address: impl Into<Address>) -> Server<Content> {
+    Server::new(address, router()).on_listen(announce)
+}
+
 #[tokio::main]
-pub async fn with_lifespan() -> Result<()> {
-    let router = Router::new().route("/small", get(small)).route("/large", get(large));
-    Ok(Content::builder().serve(Server::new(ANY_PORT, router).on_listen(announce)).await?)
+pub async fn with_lifespan(address: impl Into<Address>) -> Result<()> {
+    Ok(Content::builder().serve(server(address)).await?)
 }
 
 #[tokio::main]
@@ -65,14 +72,14 @@ pub async fn with_a_per_request_field() -> Result<()> {
     Ok(WithUnused::builder().serve(Server::new(ANY_PORT, router).on_listen(announce)).await?)
 }
 
-fn plain_router() -> Router {
+pub fn plain_router() -> Router {
     Router::new()
         .route("/small", get(async |bodies: State<Arc<Bodies>>| bodies.small.clone()))
         .route("/large", get(async |bodies: State<Arc<Bodies>>| bodies.large.clone()))
         .with_state(Arc::new(Bodies::new()))
 }
 
-async fn listen() -> std::io::Result<TcpListener> {
+pub async fn listen() -> std::io::Result<TcpListener> {
     let listener = TcpListener::bind(ANY_PORT).await?;
     announce(listener.local_addr()?);
     Ok(listener)

@@ -1,4 +1,4 @@
-//! What an actix-web request spends on reaching the state: extraction and the drop.
+//! Under actix-web: extraction and the drop.
 
 use std::hint::black_box;
 
@@ -7,57 +7,55 @@ use actix_web::web::Data;
 use actix_web::{App, FromRequest, HttpRequest};
 use anyhow::Result;
 use futures_util::FutureExt;
+use lifespan::Link;
 use lifespan::actix::attach;
-use lifespan::{Handle, Link, lifespan};
 
-use crate::measure::{compare, cores, per_call};
+use super::{Both, CALLS, Parent, ROUNDS, Resource, parent, small};
+use crate::measure::{compare, per_call};
 use crate::table::{Target, Unit, row};
 
-const ROUNDS: usize = 15;
-const CALLS: u32 = 300_000;
-
-#[lifespan]
-struct Child {
-    #[input]
-    value: u64,
-}
-
-#[lifespan]
-struct Parent {
-    #[resource(acquire = 1)]
-    own: u64,
-
-    #[mount(with = Child::builder(2))]
-    child: Child,
-}
-
-pub fn run() -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let running = runtime.block_on(Parent::builder().start())?;
-    let (link, shared) = (Handle::link(&running.handle()), Data::new(1_u64));
-    let request = || request(link, shared.clone());
-
-    for (threads, on) in [(1, "one core"), (cores(), "all cores")] {
-        let [field, mounted, data] = compare(
-            ROUNDS,
-            [
-                &|| extracted(threads, request, |own: parent::Own<'_>| *own),
-                &|| extracted(threads, request, |value: child::Value<'_>| *value),
-                &|| extracted(threads, request, |data: Data<u64>| **data),
-            ],
-        )?;
-        for (work, ours) in [("a field", field), ("a mounted field", mounted)] {
-            let work = format!("{work}, {on}");
-            row(&work, ours, "`web::Data`", data, Unit::Seconds, Target::Better(1.0));
-        }
+pub(super) fn run(threads: usize, on: &str, link: Link<Parent>) -> Result<()> {
+    let (one, other) = (Data::new(Resource::default()), Data::new([Resource::default()]));
+    let request = || request(link, &one, &other);
+    let [field, mounted, derived, data, two] = compare(
+        ROUNDS,
+        [
+            &|| extracted(threads, request, |own: parent::Own<'_>| *own),
+            &|| extracted(threads, request, |value: small::Value<'_>| *value),
+            &|| extracted(threads, request, |both: Both<'_>| *both.own + *both.mounted),
+            &|| extracted(threads, request, |data: Data<Resource>| data.0),
+            &|| {
+                extracted(
+                    threads,
+                    request,
+                    |(one, other): (Data<Resource>, Data<[Resource; 1]>)| one.0 + other[0].0,
+                )
+            },
+        ],
+    )?;
+    for (work, ours, beside, theirs) in [
+        ("a field", field, "`web::Data`", data),
+        ("a mounted field", mounted, "`web::Data`", data),
+        ("a derived extractor of two", derived, "two `web::Data`", two),
+    ] {
+        row(
+            &format!("actix-web: {work}, {on}"),
+            ours,
+            beside,
+            theirs,
+            Unit::Seconds,
+            Target::Better(1.0),
+        );
     }
     Ok(())
 }
 
 /// One that has been through an app, and so has the app's data.
-fn request(link: Link<Parent>, data: Data<u64>) -> HttpRequest {
+fn request(link: Link<Parent>, one: &Data<Resource>, other: &Data<[Resource; 1]>) -> HttpRequest {
     let routed = async {
-        let app = init_service(attach(App::new().app_data(data), link)).await;
+        let app =
+            init_service(attach(App::new().app_data(one.clone()).app_data(other.clone()), link))
+                .await;
         call_service(&app, TestRequest::get().to_request()).await.request().clone()
     };
     routed.now_or_never().expect("an empty app waits for nothing")

@@ -1,4 +1,4 @@
-//! What a request spends on reaching the state: the router's clones of it, extraction and the drop.
+//! Under axum: the router's clones of its state, extraction and the drop.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -8,99 +8,54 @@ use axum::extract::{Extension, FromRequestParts, State};
 use axum::http::Request;
 use axum::http::request::Parts;
 use futures_util::FutureExt;
-use lifespan::{Extract, Handle, lifespan};
-use seq_macro::seq;
+use lifespan::{Handle, Link};
 
-use crate::measure::{compare, cores, per_call};
+use super::{Both, CALLS, Large, Parent, ROUNDS, Resource, Small, large, small};
+use crate::measure::{compare, per_call};
 use crate::table::{Target, Unit, row};
 
-const ROUNDS: usize = 15;
-const CALLS: u32 = 300_000;
-
-#[lifespan]
-struct Small {
-    #[input]
-    value: u64,
-}
-
-seq!(N in 0..200 {
-    #[lifespan]
-    struct Large {
-        #( #[resource(acquire = N)] value~N: u64, )*
-    }
-});
-
-#[lifespan]
-struct Parent {
-    #[resource(acquire = 1)]
-    own: u64,
-
-    #[mount(with = Small::builder(2))]
-    child: Small,
-}
-
-#[derive(Extract)]
-struct Both<'a> {
-    own: parent::Own<'a>,
-    mounted: small::Value<'a>,
-}
-
-/// `Arc<u64>`s made in a row would share a cache line, which real pools and clients do not.
-#[derive(Default)]
-#[repr(align(128))]
-struct Resource(u64);
-
-pub fn run() -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let small = runtime.block_on(Small::builder(1).start())?;
-    let large = runtime.block_on(Large::builder().start())?;
-    let parent = runtime.block_on(Parent::builder().start())?;
-    let small = Handle::link(&small.handle());
-    let large = Handle::link(&large.handle());
-    let parent = Handle::link(&parent.handle());
+pub(super) fn run(
+    threads: usize,
+    on: &str,
+    small: Link<Small>,
+    large: Link<Large>,
+    parent: Link<Parent>,
+) -> Result<()> {
     let arc = Arc::<Resource>::default();
     let pair: [Arc<Resource>; 2] = Default::default();
     let arcs: [Arc<Resource>; 8] = Default::default();
 
-    for (threads, on) in [(1, "one core"), (cores(), "all cores")] {
-        let [field, of_200, whole, mounted, derived, state, two, eight, extension] = compare(
-            ROUNDS,
-            [
-                &|| routed(threads, &small, |value: small::Value<'_>| *value),
-                &|| routed(threads, &large, |value: large::Value199<'_>| *value),
-                &|| routed(threads, &large, |app: Handle<'_, Large>| *app.value199()),
-                &|| routed(threads, &parent, |value: small::Value<'_>| *value),
-                &|| routed(threads, &parent, |both: Both<'_>| *both.own + *both.mounted),
-                &|| routed(threads, &arc, |State(arc): State<Arc<Resource>>| arc.0),
-                &|| {
-                    routed(threads, &pair, |State(pair): State<[Arc<Resource>; 2]>| {
-                        pair[0].0 + pair[1].0
-                    })
-                },
-                &|| routed(threads, &arcs, |State(arcs): State<[Arc<Resource>; 8]>| arcs[7].0),
-                &|| Ok(through_extension(threads, &arc)),
-            ],
-        )?;
+    let [field, of_200, whole, mounted, derived, state, two, eight, extension] = compare(
+        ROUNDS,
+        [
+            &|| routed(threads, &small, |value: small::Value<'_>| *value),
+            &|| routed(threads, &large, |value: large::Value199<'_>| *value),
+            &|| routed(threads, &large, |app: Handle<'_, Large>| *app.value199()),
+            &|| routed(threads, &parent, |value: small::Value<'_>| *value),
+            &|| routed(threads, &parent, |both: Both<'_>| *both.own + *both.mounted),
+            &|| routed(threads, &arc, |State(arc): State<Arc<Resource>>| arc.0),
+            &|| {
+                routed(threads, &pair, |State(pair): State<[Arc<Resource>; 2]>| {
+                    pair[0].0 + pair[1].0
+                })
+            },
+            &|| routed(threads, &arcs, |State(arcs): State<[Arc<Resource>; 8]>| arcs[7].0),
+            &|| Ok(through_extension(threads, &arc)),
+        ],
+    )?;
 
-        let all = threads > 1;
-        let on_all = |times| Target::Better(if all { times } else { 1.0 });
-        let show = |work: &str, ours, beside, theirs, target| {
-            row(&format!("{work}, {on}"), ours, beside, theirs, Unit::Seconds, target);
-        };
-        show("a field", field, "`State<Arc<_>>`", state, on_all(3.0));
-        show("a field", field, "`State` of 8 `Arc`s", eight, on_all(10.0));
-        show("a field", field, "`Extension`", extension, on_all(3.0));
-        show("a field of 200", of_200, "`State<Arc<_>>`", state, Target::Better(1.0));
-        show("the whole state of 200", whole, "`State<Arc<_>>`", state, Target::Better(1.0));
-        show("a mounted field", mounted, "`State<Arc<_>>`", state, Target::Better(1.0));
-        show(
-            "a derived extractor of two",
-            derived,
-            "`State` of 2 `Arc`s",
-            two,
-            Target::Better(1.0),
-        );
-    }
+    let all = threads > 1;
+    let on_all = |times| Target::Better(if all { times } else { 1.0 });
+    let show = |work: &str, ours, beside, theirs, target| {
+        row(&format!("{work}, {on}"), ours, beside, theirs, Unit::Seconds, target);
+    };
+    show("a field", field, "`State<Arc<_>>`", state, on_all(3.0));
+    show("a field", field, "`State` of 8 `Arc`s", eight, on_all(10.0));
+    show("a field", field, "`Extension`", extension, on_all(3.0));
+    show("a field of 200", of_200, "`State<Arc<_>>`", state, Target::Better(1.0));
+    show("the whole state of 200", whole, "`State<Arc<_>>`", state, Target::Better(1.0));
+    show("a mounted field", mounted, "`State<Arc<_>>`", state, Target::Better(1.0));
+    show("a derived extractor of two", derived, "`State` of 2 `Arc`s", two, Target::Better(1.0));
     Ok(())
 }
 
