@@ -26,6 +26,11 @@ use crate::{BoxError, Peer};
 /// reset. `HttpServer` allows the same.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// actix-http would allow any number of streams, with 16 MiB of headers each. These are hyper's
+/// number of streams, and the size that actix-http allows an HTTP/1 head.
+const HTTP2_STREAMS: u32 = 200;
+const HTTP2_HEADER_BYTES: u32 = 128 * 1024;
+
 type Io = (Sniffed, Protocol, Option<SocketAddr>);
 
 /// A worker's HTTP service.
@@ -48,6 +53,8 @@ impl Http {
             .client_disconnect_timeout(LINGER)
             // Otherwise a handler runs on, and commits, after its client has gone.
             .h1_allow_half_closed(false)
+            .h2_max_concurrent_streams(HTTP2_STREAMS)
+            .h2_max_header_list_size(HTTP2_HEADER_BYTES)
             .graceful_shutdown_signal(move || {
                 let signal = signal.clone();
                 poll_fn(move |_| if signal.get() { Poll::Ready(()) } else { Poll::Pending })

@@ -1,5 +1,5 @@
 //! What happens around each request: probes, panics, `Connection: close`, and the end of an HTTP/2
-//! stream whose connection has gone.
+//! stream whose client has gone.
 
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
@@ -12,7 +12,8 @@ use actix_http::body::{BodySize, BoxBody, MessageBody};
 use actix_http::{ConnectionType, Method, Request, Response, StatusCode, Uri, Version};
 use actix_web::web::Bytes;
 use futures_util::FutureExt;
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use futures_util::future::LocalBoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::app::Service;
 use super::reset;
@@ -38,9 +39,9 @@ pub(super) struct Client {
 }
 
 /// actix-http runs each HTTP/2 stream as a detached task. This makes the stop wait for that task,
-/// and the task end with its connection.
+/// and the task end with a reset or with its connection.
 struct Stream {
-    gone: Pin<Box<WaitForCancellationFutureOwned>>,
+    gone: LocalBoxFuture<'static, ()>,
     _ticket: Ticket,
 }
 
@@ -53,20 +54,22 @@ impl Site {
         let http2 = request.version() == Version::HTTP_2;
         let line = (request.method().clone(), request.uri().clone());
         let mut in_flight = InFlight::new(&client.activity, http2, line);
-        let mut stream = http2.then(|| Stream {
-            gone: Box::pin(client.gone.clone().cancelled_owned()),
+        let mut stream = http2.then(|| client.gone.clone()).map(|closed| Stream {
+            gone: closed
+                .run_until_cancelled_owned(reset::watch(&mut request))
+                .map(drop)
+                .fuse()
+                .boxed_local(),
             _ticket: self.context.gate.connections.ticket(Label::default()),
         });
 
         async move {
-            let reset = http2.then(|| Box::pin(reset::watch(&mut request)));
             let handler = AssertUnwindSafe(self.route(request)).catch_unwind();
-            let handled = match stream.as_mut().zip(reset) {
+            let handled = match &mut stream {
                 None => Some(handler.await),
-                Some((stream, reset)) => tokio::select! {
+                Some(stream) => tokio::select! {
                     biased;
                     () = &mut stream.gone => None,
-                    () = reset => None,
                     handled = handler => Some(handled),
                 },
             };
@@ -130,7 +133,7 @@ impl MessageBody for TrackedBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Bytes, Self::Error>>> {
-        // The socket is closed by now, so no client takes this for the body's proper end.
+        // The stream is over by now, so no client takes this for the body's proper end.
         if self.stream.as_mut().is_some_and(|stream| stream.gone.poll_unpin(cx).is_ready()) {
             return Poll::Ready(None);
         }

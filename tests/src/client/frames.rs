@@ -14,6 +14,7 @@ impl Frames {
 
     pub const DATA: u8 = 0;
     pub const HEADERS: u8 = 1;
+    pub const RST_STREAM: u8 = 3;
     pub const SETTINGS: u8 = 4;
     pub const PING: u8 = 6;
     pub const GOAWAY: u8 = 7;
@@ -22,6 +23,9 @@ impl Frames {
     pub const ACK: u8 = 1;
     pub const END_STREAM: u8 = 1;
     pub const END_HEADERS: u8 = 4;
+
+    /// The payload of a RST_STREAM from a client that has lost interest.
+    pub const CANCEL: [u8; 4] = [0, 0, 0, 8];
 
     /// Sends the preface and the settings.
     pub async fn over(stream: impl Stream) -> io::Result<Self> {

@@ -1,6 +1,7 @@
 //! The actix-web adapter, in this process and over real sockets.
 
 mod extractors;
+mod http2;
 mod per_request;
 mod serving;
 mod stopping;
