@@ -9,6 +9,7 @@ mod draining;
 mod idle_timeout;
 mod listeners;
 mod requests;
+mod stalls;
 mod streams;
 mod table;
 mod under_load;

@@ -20,7 +20,7 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Closing an idle connection races with its next request, so the load balancer should be the one
 /// to do it. Google's keep theirs for ten minutes.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
+pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
 
 /// For a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);

@@ -7,6 +7,7 @@ mod in_flight;
 mod linger;
 mod peer;
 mod socket;
+mod stall;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 

@@ -11,7 +11,9 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
+use super::drive::IDLE_TIMEOUT;
 use super::linger::{self, Linger};
+use super::stall::Stall;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
@@ -57,11 +59,12 @@ pub(crate) struct Watched {
     pub(crate) activity: Arc<Activity>,
     client_closed: bool,
     linger: Option<Linger>,
+    write_stall: Stall,
 }
 
 impl Watched {
     pub(crate) fn new(socket: Box<dyn Socket>, activity: Arc<Activity>) -> Self {
-        Self { socket, activity, client_closed: false, linger: None }
+        Self { socket, activity, client_closed: false, linger: None, write_stall: Stall::default() }
     }
 
     /// Asks the kernel, since tokio may not have heard of them yet.
@@ -103,7 +106,8 @@ impl Watched {
         self.check_cut(&self.activity.writer, cx)?;
         let written = write(Pin::new(&mut *self.socket), cx);
         self.activity.write_blocked.set(written.is_pending());
-        written
+        // A client that takes nothing has as little use for its connection as an idle one.
+        self.write_stall.bound(IDLE_TIMEOUT, written, cx)?
     }
 }
 
@@ -173,6 +177,46 @@ impl Drop for Watched {
     fn drop(&mut self) {
         if self.activity.upgraded.get() {
             self.activity.socket_dropped.notify_one();
+        }
+    }
+}
+
+/// These never yield, so tokio does not hear of the bytes that the client writes.
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::net::UnixStream;
+
+    use futures_util::FutureExt;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    fn with_unread(bytes: &[u8]) -> (Watched, UnixStream) {
+        let (ours, mut client) = UnixStream::pair().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        let ours = Box::new(tokio::net::UnixStream::from_std(ours).unwrap());
+        client.write_all(bytes).unwrap();
+        (Watched::new(ours, Arc::default()), client)
+    }
+
+    #[tokio::test]
+    async fn a_request_that_only_the_kernel_knows_of_keeps_a_closing_connection() {
+        for (bytes, kept) in [("", false), ("GET /", true)] {
+            let (mut socket, _client) = with_unread(bytes.as_bytes());
+            socket.activity.count_request();
+            socket.activity.closing.set(true);
+            assert!(socket.read_u8().now_or_never().is_none());
+            assert_eq!(socket.activity.expects_head(), kept);
+        }
+    }
+
+    #[tokio::test]
+    async fn bytes_that_only_the_kernel_knows_of_make_the_close_linger() {
+        for (bytes, lingers) in [("", false), ("GET /", true)] {
+            let (mut socket, _client) = with_unread(bytes.as_bytes());
+            socket.activity.draining.set(true);
+            assert_eq!(socket.shutdown().now_or_never().is_none(), lingers);
         }
     }
 }
