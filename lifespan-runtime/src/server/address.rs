@@ -68,6 +68,7 @@ impl Address {
             }
             Source::Name(name) => {
                 let bound = async {
+                    check_form(&name)?;
                     let listener = TcpListener::bind(&name).await?.into_std()?;
                     SockRef::from(&listener).listen(BACKLOG)?;
                     io::Result::Ok(Listener::Tcp { listener, exclusive: true })
@@ -77,6 +78,19 @@ impl Address {
         };
         listener.socket().set_nonblocking(true)?;
         Ok(listener)
+    }
+}
+
+/// The resolver would take `:3000` or a URL for an unknown host. Which network interface a bare port
+/// means is not for us to guess.
+fn check_form(name: &str) -> io::Result<()> {
+    let is_host = |host: &str| !host.is_empty() && !host.contains('/');
+    match name.rsplit_once(':') {
+        Some((host, port)) if is_host(host) && port.parse::<u16>().is_ok() => Ok(()),
+        _ => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "write host:port, such as 127.0.0.1:3000 for this machine or 0.0.0.0:3000 for any",
+        )),
     }
 }
 

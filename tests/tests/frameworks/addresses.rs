@@ -64,3 +64,11 @@ async fn a_bad_address_fails_the_start_and_is_named() {
         assert_eq!(story, ["db released"]);
     }
 }
+
+#[tokio::test]
+async fn an_address_in_another_tools_form_is_told_what_to_write() {
+    for address in [":3000", "3000", "http://127.0.0.1:3000", "127.0.0.1"] {
+        let (report, _) = start(address).await.failure().await;
+        assert!(report.contains("write host:port"), "{report}");
+    }
+}
