@@ -102,7 +102,7 @@ pub async fn list(address: SocketAddr) -> Vec<String> {
     serde_json::from_str::<Vec<Value>>(&notes).unwrap().iter().map(text).collect()
 }
 
-/// A POST whose handler has its transaction, and is waiting for the body.
+/// A POST whose body the service is waiting for.
 pub struct HalfSent {
     stream: TcpStream,
     body: String,

@@ -31,6 +31,17 @@ async fn a_note_is_committed_by_the_time_its_201_arrives() {
 }
 
 #[tokio::test]
+async fn uploads_that_stall_take_no_connection_from_the_pool() {
+    let home = Home::new();
+    let (_service, address) = home.start(&[]).await;
+    let mut stalled = Vec::new();
+    for _ in 0..TIMES {
+        stalled.push(HalfSent::post(address, "stalled").await);
+    }
+    assert_eq!(post(address, "fine").await, 201);
+}
+
+#[tokio::test]
 async fn a_commit_that_fails_is_a_500() {
     let home = Home::new();
     let (service, address) = home.start(&[]).await;
