@@ -80,6 +80,14 @@ async fn an_async_release_that_blocks_one_worker_does_not_wedge_the_others() {
     exit.logged(&["cache.release blocks", "db.release ends", "telemetry.release ends"]);
 }
 
+/// The worker that a timer wakes is the one that drove the timers, and the other is asleep.
+#[tokio::test]
+async fn a_release_that_blocks_the_worker_with_the_timers_does_not_wedge_the_others() {
+    let exit = stopped(&[SHORT_STOP, "cache.release=sleep+block"]).await;
+    exit.code(1).reported(&["cache (release): did not finish"]);
+    exit.logged(&["cache.release blocks", "db.release ends", "telemetry.release ends"]);
+}
+
 #[tokio::test]
 async fn a_flush_that_waits_for_the_runtime_does_not_deadlock_its_one_thread() {
     each(MAINS, async |main| {
