@@ -129,6 +129,12 @@ async fn an_unfinished_expression_compiles_and_fails_when_it_runs() {
         db: u8,
         #[task(run = loop { tokio::task::yield_now().await })]
         forever: Task,
+        #[resource(acquire = never().await, release = never().await)]
+        hung: u8,
+    }
+
+    async fn never() -> ! {
+        std::future::pending().await
     }
 
     let error = App::builder().scope(async |_| ()).await.unwrap_err();

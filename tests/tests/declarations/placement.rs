@@ -180,6 +180,9 @@ async fn a_field_may_have_any_type_and_any_inert_attribute() {
         array: [u8; 2 * size_of::<u16>()],
         #[resource(acquire = Box::new(|text| text.trim()))]
         trim: Box<dyn for<'a> Fn(&'a str) -> &'a str + Send + Sync>,
+        #[resource(acquire = (|text| text, Box::new(|_| ())))]
+        #[expect(clippy::type_complexity, reason = "both kinds of signature may elide a lifetime")]
+        elided: (fn(&str) -> &str, Box<dyn Fn(std::borrow::Cow<'_, str>) + Send + Sync>),
         #[resource(acquire = &7)]
         #[rustfmt::skip]
         shown: &'static (dyn std::fmt::Display + Sync),

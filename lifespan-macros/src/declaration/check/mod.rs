@@ -2,9 +2,9 @@
 
 mod collisions;
 mod combinations;
-mod lifetimes;
 mod lists;
 mod mentions;
+mod ownership;
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use crate::errors::Errors;
 type Indices = HashMap<String, usize>;
 
 pub fn declaration(declaration: &mut Declaration, errors: &mut Errors) {
-    lifetimes::check(declaration, errors);
+    ownership::check(declaration, errors);
     collisions::remove_repeated_fields(&mut declaration.fields, errors);
 
     let fields = &mut declaration.fields[..];

@@ -319,13 +319,11 @@ impl<'a> Closure<'a> {
         }}
     }
 
-    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code. What
-    /// ends in `?` or, outside a task, in `.await` does give a value.
+    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code.
     fn reachable(&self) -> TokenStream {
         let (private, tokens) = (self.private, &self.code.tokens);
         match self.code.ending {
             Ending::QuestionMark => tokens.clone(),
-            Ending::Await if self.field.kind != Kind::Task => tokens.clone(),
             _ => quote_spanned!(self.span=> if true { #tokens } else { #private::any() }),
         }
     }

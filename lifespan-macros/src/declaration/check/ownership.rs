@@ -1,15 +1,17 @@
 //! A lifespan owns its fields.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
+use syn::visit::{self, Visit};
 use syn::{GenericParam, Lifetime, Type};
 
 use crate::declaration::model::Declaration;
+use crate::declaration::types;
 use crate::errors::{Errors, mistake};
 
 const HELP: &str = "own the value (`String` for `&str`), or share it in an `Arc`";
 
-/// Reports a borrow, and goes on as if it were `'static`.
+/// Reports a lifetime parameter, and goes on as if it were `'static`.
 pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
     let generics = &mut declaration.generics;
     let borrowed: Vec<_> = generics.lifetimes().map(|it| it.lifetime.clone()).collect();
@@ -29,15 +31,56 @@ pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
         }
     }
     for field in &mut declaration.fields {
-        if let Type::Reference(reference) = &mut field.ty
-            && reference.lifetime.is_none()
-        {
-            let problem = "a field cannot borrow, not even from another field";
-            errors.push(mistake(&*reference, problem, HELP));
-            reference.lifetime = Some(Lifetime::new("'static", reference.and_token.span));
+        if let Some(error) = without_a_size(&field.ty).or_else(|| elided_borrow(&field.ty)) {
+            // rustc reports the error once, and says nothing more about a type that contains it.
+            let error = error.into_compile_error();
+            field.ty = Type::Verbatim(quote!([(); { #error }]));
             field.broken = true;
         }
     }
+}
+
+fn without_a_size(ty: &Type) -> Option<syn::Error> {
+    let help = match types::bare(ty) {
+        Type::TraitObject(_) | Type::ImplTrait(_) => {
+            "write `Arc<dyn Trait + Send + Sync>`, or give the struct a type parameter"
+        }
+        Type::Slice(_) => "write `Vec<..>`",
+        Type::Path(path) if path.path.is_ident("str") => "write `String`",
+        _ => return None,
+    };
+    Some(mistake(ty, "a field needs a concrete type with a size", help))
+}
+
+fn elided_borrow(ty: &Type) -> Option<syn::Error> {
+    let mut search = ElidedBorrow(None);
+    search.visit_type(ty);
+    Some(mistake(search.0?, "a field cannot borrow, not even from another field", HELP))
+}
+
+/// Finds `&T` or `'_`, except in a function's signature, where they are the caller's.
+struct ElidedBorrow(Option<TokenStream>);
+
+impl Visit<'_> for ElidedBorrow {
+    fn visit_type(&mut self, ty: &Type) {
+        match ty {
+            Type::Reference(reference) if reference.lifetime.is_none() => {
+                self.0 = Some(ty.to_token_stream());
+            }
+            Type::FnPtr(_) => {}
+            _ => visit::visit_type(self, ty),
+        }
+    }
+
+    fn visit_lifetime(&mut self, lifetime: &Lifetime) {
+        if lifetime.ident == "_" {
+            self.0 = Some(lifetime.to_token_stream());
+        }
+    }
+
+    fn visit_parenthesized_generic_arguments(&mut self, _: &syn::ParenthesizedGenericArguments) {}
+
+    fn visit_expr(&mut self, _: &syn::Expr) {}
 }
 
 fn made_static<T: ToTokens + syn::parse::Parse>(syntax: &T, borrowed: &[Lifetime]) -> Option<T> {
