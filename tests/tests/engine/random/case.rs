@@ -57,7 +57,7 @@ pub struct Spec {
     pub blocking: bool,
     pub retries: usize,
     pub degrades: bool,
-    /// By attempt; later ones work. A hook without any has only `on_shutdown`.
+    /// By attempt; a few more work. A hook without any has only `on_shutdown`.
     pub starts: Vec<Act>,
     pub check: Option<Act>,
     pub release: Option<Act>,
@@ -226,6 +226,8 @@ impl Dice {
         spec.drop = self.maybe(0.05, Self::drop_act);
         spec.blocking = spec.drop.is_none() && self.chance(0.02);
         if spec.blocking {
+            // A thread cannot hang, which is how a recovery that never succeeds is ended.
+            spec.check = spec.check.filter(|_| !spec.degrades);
             let acts = spec.starts.iter_mut().chain(&mut spec.check).chain(&mut spec.release);
             acts.for_each(|act| *act = act.without_waiting());
         } else {

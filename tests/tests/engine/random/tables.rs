@@ -16,7 +16,7 @@ use lifespan::__private::{
 use lifespan::{BoxError, Builder, Handle, Lifespan, Retry, Stop, Task};
 use tokio::runtime;
 
-use super::case::{Act, Hold, Role, Spec, Worker};
+use super::case::{Act, Hold, Role, Spec, Then, Worker};
 use super::wait;
 use super::world::{Job, Open, World};
 
@@ -205,11 +205,16 @@ fn start<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
                 let actor = actor.clone();
                 cx.defer(async move { actor.begin(Job::Defer).perform(act).await });
             }
-            if let Some(worker) = spec.worker {
+            if let Some(worker) = spec.worker.filter(|_| actor.attempt <= 5) {
                 cx.spawn(actor.clone().work(worker, Some(cx.stop())));
             }
         }
-        let act = spec.starts.get(actor.attempt).copied().unwrap_or_default();
+        let act = match spec.starts.get(actor.attempt) {
+            Some(act) => *act,
+            // Or a recovery whose check always fails would fill the record.
+            None if actor.attempt > 5 => Act { takes: Duration::ZERO, then: Then::Hangs },
+            None => Act::default(),
+        };
         actor.begin(Job::Start).perform(act).await?;
         Ok(match spec.role {
             Role::Resource => Some(actor.value()),
