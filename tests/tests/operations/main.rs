@@ -1,6 +1,7 @@
 //! What an operator sees of a service: probes, logs, timelines, the watchdog and systemd.
 
 mod checks;
+mod links;
 mod manual;
 mod plans;
 mod probes;

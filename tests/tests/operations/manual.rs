@@ -6,7 +6,7 @@ use crate::timelines::timelines_of;
 use crate::work;
 
 const MANUAL: &str = include_str!("../../../docs/operations.md");
-const PAGES: &[&str] = &[MANUAL];
+const PAGES: &[&str] = &[MANUAL, include_str!("../../../README.md")];
 
 /// The steps are sleeps, so that the drawing is the same on every machine.
 #[lifespan]
