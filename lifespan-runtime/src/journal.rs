@@ -193,3 +193,8 @@ pub(crate) fn step_span(field: &str, action: Action) -> Span {
         _ => tracing::info_span!(target: "lifespan", "step", field, %action),
     }
 }
+
+/// The span around one run of a task, so that each is a trace of its own.
+pub(crate) fn task_span(field: &str) -> Span {
+    tracing::info_span!(target: "lifespan", "task", field)
+}

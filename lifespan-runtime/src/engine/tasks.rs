@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep};
 use tokio_util::sync::DropGuard;
 use tracing::Instrument;
 
@@ -14,7 +14,7 @@ use super::budget::Budget;
 use super::host::supplies;
 use crate::call::call;
 use crate::error::Fault;
-use crate::journal::{log, log_setback, log_step};
+use crate::journal::{log, log_setback, log_step, task_span};
 use crate::plan::{Args, Code, NodeId, Options, Role};
 use crate::run::{Owner, Run};
 use crate::settings::LONGEST;
@@ -70,12 +70,7 @@ impl Tasks {
             run.board.set(id, Status::Up);
             log!(info, field = node.path, "started");
             for _ in 0..options.workers.unwrap_or(1) {
-                let span = tracing::info_span!(target: "lifespan", "task", field = node.path);
-                launched.workers.spawn(
-                    &run.runtime,
-                    Label::of(id),
-                    worker.clone().live().instrument(span),
-                );
+                launched.workers.spawn(&run.runtime, Label::of(id), worker.clone().live());
             }
             self.0.push(launched);
         }
@@ -121,17 +116,9 @@ struct Worker {
 
 impl Worker {
     async fn live(self: Arc<Self>) {
-        // The `Drop` of a cancelled run can panic too.
-        let result = AssertUnwindSafe(self.work()).catch_unwind().await;
-        if let Err(fault) = result.unwrap_or_else(|panic| Err(Fault::panic(panic))) {
-            self.run.fail(Some(self.id), Action::Run, fault);
-        }
-    }
-
-    async fn work(&self) -> Result<(), Fault> {
-        let (step, stop) = (&self.run.plan[self.id].step, &self.owner.stop);
+        let (node, stop) = (&self.run.plan[self.id], &self.owner.stop);
         if !self.wait_for_earlier_tasks().await {
-            return Ok(());
+            return;
         }
         let mut ticks = self.every.map(|every| {
             let mut ticks = interval(every.min(LONGEST));
@@ -143,22 +130,24 @@ impl Worker {
             if let Some(ticks) = &mut ticks
                 && stop.run_until_cancelled(ticks.tick()).await.is_none()
             {
-                return Ok(());
+                return;
             }
-            let began = Instant::now();
-            let fault = match self.run_once().await {
+            let (began, span) = (Instant::now(), task_span(&node.path));
+            // The `Drop` of a cancelled run can panic too.
+            let ran = AssertUnwindSafe(self.run_once()).catch_unwind().instrument(span.clone());
+            let fault = match ran.await.unwrap_or_else(|panic| Err(Fault::panic(panic))) {
                 Ok(()) if ticks.is_some() => {
                     delays = Retry::times(0).delays();
                     continue;
                 }
-                Ok(()) if step.once || self.run.control.is_stopping() => return Ok(()),
+                Ok(()) if node.step.once || self.run.control.is_stopping() => return,
                 Ok(()) => {
                     Fault::error("returned before the stop; if it is meant to, mark it `once`")
                 }
                 Err(fault) => fault,
             };
-            if !step.recovers || stop.is_cancelled() {
-                return Err(fault);
+            if !node.step.recovers || stop.is_cancelled() {
+                return span.in_scope(|| self.run.fail(Some(self.id), Action::Run, fault));
             }
 
             if began.elapsed() >= STEADY {
@@ -166,12 +155,14 @@ impl Worker {
             }
             let delay = delays.next().unwrap_or_default();
             let failure = self.run.failure(Some(self.id), Action::Run, fault);
-            log_setback(&failure, &format!("restarting in {delay:.1?}"));
+            span.in_scope(|| log_setback(&failure, &format!("restarting in {delay:.1?}")));
+            drop(span);
             self.run.board.set(self.id, Status::Degraded);
             if stop.run_until_cancelled(sleep(delay)).await.is_none() {
-                return Ok(());
+                return;
             }
             self.run.board.set(self.id, Status::Up);
+            ticks.iter_mut().for_each(Interval::reset_immediately);
         }
     }
 

@@ -237,3 +237,19 @@ async fn a_child_that_outlives_its_task_is_cancelled_before_any_release() {
     assert!(s.timeline().ends_with("; 9s stop older; 17s run child cancelled, release"));
     assert_eq!(failures(&result), ["parent run Error", "Spawner spawn Cancelled"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_periodic_run_restarts_after_the_delay_and_not_at_the_next_interval() {
+    #[lifespan]
+    struct Refreshing {
+        #[input]
+        s: Script,
+        #[task(run = s.step("tick").await?, every = "1m", on_error = restart)]
+        refresh: Task,
+    }
+
+    let s = Script::new().on("tick", Fails).on("tick", Fails).on("tick", Works);
+    Refreshing::builder(s).scope(async |_| sleep(secs(90)).await).await.unwrap();
+    let seconds = Vec::from_iter(s.times("tick").iter().map(Duration::as_secs));
+    assert_eq!(seconds, [0, 0, 0, 60]);
+}

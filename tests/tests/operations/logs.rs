@@ -89,6 +89,22 @@ async fn a_users_events_are_in_the_span_of_their_step_which_ends_with_it() {
 }
 
 #[tokio::test]
+async fn each_run_of_a_task_has_a_span_of_its_own() {
+    #[lifespan]
+    struct App {
+        #[task(run = info!("swept"), every = "1s")]
+        sweep: Task,
+    }
+    let exit =
+        run(|| logged(FmtSpan::CLOSE, App::builder().scope(async |_| work(1500).await))).await;
+    let (swept, close) = (
+        r#"task{field="sweep"}: operations::logs: swept"#,
+        r#"task{field="sweep"}: lifespan: close"#,
+    );
+    exit.code(0).logged(&[swept, close, swept, close, "stopping"]);
+}
+
+#[tokio::test]
 async fn a_slow_step_is_named_every_five_seconds() {
     #[lifespan]
     struct App {
