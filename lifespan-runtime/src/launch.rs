@@ -104,7 +104,12 @@ impl Supervised {
                 Fault::error("the runtime ended before the teardown"),
             );
         }
-        self.run.journal.take_failures()
+        let failures = self.run.journal.take_failures();
+        // An `Err` would let a test that expects a failure pass for the wrong reason.
+        if let Some(why) = self.run.lost_fault.get() {
+            panic!("{why}");
+        }
+        failures
     }
 }
 

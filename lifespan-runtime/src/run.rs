@@ -29,6 +29,8 @@ pub(crate) struct Run {
     pub(crate) slot: Slot,
     /// By node, set at its turn unless it is overridden or in a scope that is switched off.
     pub(crate) options: Box<[OnceLock<Options>]>,
+    /// Why a fault that a test injected cannot happen. The caller panics with it.
+    pub(crate) lost_fault: OnceLock<String>,
 
     /// The servers' connections, and the body of `run` or `scope`.
     pub(crate) gate: Gate,
@@ -63,6 +65,7 @@ impl Run {
             store: Store::new(&plan),
             slot,
             options: plan.iter().map(|_| OnceLock::new()).collect(),
+            lost_fault: OnceLock::new(),
             requests: Arc::new(Owner { spawned: Tracker::default(), stop: gate.closing.clone() }),
             gate,
             per_request: Tracker::default(),

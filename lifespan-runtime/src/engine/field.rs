@@ -93,12 +93,15 @@ impl Field<'_> {
             return Ok(self.stand(None, Status::Off));
         }
         if self.run.store.get(self.id).is_some() {
+            self.refuse_injected_fault("replaces it")?;
             self.set(Status::Up);
             return Ok(Started::Idle);
         }
         let is_task = matches!(self.node.role, Role::Task);
         self.options.off = is_task && self.engine.scopes.without_tasks(self.node.scope);
-        if !self.options.off {
+        if self.options.off {
+            self.refuse_injected_fault("is `without_tasks`")?;
+        } else {
             self.configure().await.map_err(|fault| (Action::Configure, fault))?;
         }
 
@@ -120,6 +123,18 @@ impl Field<'_> {
                 self.stand(None, Status::Up)
             }
         })
+    }
+
+    /// For a step that a builder leaves out. What a child's builder does is not known until now.
+    fn refuse_injected_fault(&self, builder_does: &str) -> Result<(), Failed> {
+        if !self.node.injected {
+            return Ok(());
+        }
+        let path = &self.node.path;
+        let why = self.run.lost_fault.get_or_init(|| {
+            format!("the fault in `{path}` cannot happen: its struct's builder {builder_does}")
+        });
+        Err((Action::Configure, Fault::error(why.as_str())))
     }
 
     /// Puts up a node that needs none of the user's code.

@@ -52,6 +52,7 @@ impl Plan {
             takes: Vec::new(),
             needs,
             taken: false,
+            injected: false,
         });
         let state = self.nodes.len() - 1;
         self.scopes[scope].values.push(state);
@@ -87,9 +88,19 @@ impl Plan {
             Kind::Mount(table) => (Role::Mount { child: self.scopes.len() }, Some(*table)),
         };
         let id = self.nodes.len();
-        let node =
-            Node { path, scope, role, step, mentions, after, takes, needs, follows, taken: false };
-        self.nodes.push(node);
+        self.nodes.push(Node {
+            path,
+            scope,
+            role,
+            step,
+            mentions,
+            after,
+            takes,
+            needs,
+            follows,
+            taken: false,
+            injected: false,
+        });
         child.map_or(id, |table| self.add_scope(table, Some(id)))
     }
 }

@@ -65,6 +65,8 @@ pub struct Node {
     /// What starts before it and is released after it: `needs`, and edges that only keep order.
     pub(crate) follows: Vec<NodeId>,
     pub(crate) taken: bool,
+    /// A test has put a fault in place of one of its expressions.
+    pub(crate) injected: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -46,14 +46,17 @@ pub trait Inject<A: Lifespan>: Into<Builder<A>> {
     /// # Panics
     ///
     /// If there is no such step, if it has no such expression, or if this builder replaces it or
-    /// leaves it out. An `Err` would let a test that expects a failure pass for the wrong reason.
+    /// leaves it out. If a child's builder does that, the call that starts the lifespan panics. An
+    /// `Err` would let a test that expects a failure pass for the wrong reason.
     #[track_caller]
     fn inject(self, step: &str, action: Action, fault: Fault) -> Builder<A> {
         let mut builder = self.into();
-        match find(&mut builder, step.trim(), action) {
-            Ok(node) => fault.replace(node, action),
+        let node = match find(&mut builder, step.trim(), action) {
+            Ok(node) => node,
             Err(mistake) => panic!("{mistake}"),
-        }
+        };
+        fault.replace(node, action);
+        node.injected = true;
         builder
     }
 }

@@ -43,7 +43,7 @@ const MOMENT: Duration = Duration::from_millis(1);
 pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl FnMut() -> B) {
     let plan = Plan::new(A::table());
     let name = plan.name();
-    let health = health(builder().into()).await;
+    let health = builder().into().scope(async |app| Handle::health(&app).await).await;
     let health = health.unwrap_or_else(|error| panic!("`{name}` fails with no fault:\n{error}"));
 
     for case in cases(&plan, &health) {
@@ -52,12 +52,6 @@ pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl 
             panic!("`{name}` does not unwind after {case}:\n{error}");
         }
     }
-}
-
-async fn health<A: Lifespan>(builder: Builder<A>) -> Result<Health, Error> {
-    let running = builder.start().await?;
-    let health = Handle::health(&running.handle()).await;
-    running.shutdown().await.map(|()| health)
 }
 
 fn cases<'p>(plan: &'p Plan, health: &Health) -> Vec<Case<'p>> {
@@ -100,11 +94,12 @@ impl Case<'_> {
         }
         let stops = self.action == Action::Run && self.fault != Fault::Hang && !node.step.recovers;
 
-        let running = builder.start().await?;
-        if stops {
-            running.stopped().await;
-        }
-        running.shutdown().await
+        let body = async |app: Handle<'_, A>| {
+            if stops {
+                Handle::stopping(&app).await;
+            }
+        };
+        builder.scope(body).await
     }
 
     /// Whether the failure is the fault itself, or a fair consequence of it.

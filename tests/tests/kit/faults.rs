@@ -166,3 +166,25 @@ async fn a_fault_on_a_childs_builder_is_refused_rather_than_lost() {
     let refusal = panic_of(async { App::builder(Events::default()).with_billing(child) }).await;
     assert!(refusal.contains("on the outermost builder"), "{refusal}");
 }
+
+#[tokio::test]
+async fn a_fault_that_a_childs_builder_makes_impossible_panics_the_run() {
+    #[lifespan]
+    struct Shop {
+        #[mount(with = App::builder(Events::default()).with_db(Db(Events::default())).without_tasks())]
+        app: App,
+    }
+
+    let refusal = async |step, action| {
+        panic_of(Shop::builder().inject(step, action, Fault::Error).scope(async |_| ())).await
+    };
+    assert_eq!(
+        refusal("app.db", Action::Release).await,
+        "the fault in `app.db` cannot happen: its struct's builder replaces it"
+    );
+    assert_eq!(
+        refusal("app.worker", Action::Run).await,
+        "the fault in `app.worker` cannot happen: its struct's builder is `without_tasks`"
+    );
+    lifespan::testing::assert_unwinds(Shop::builder).await;
+}

@@ -180,3 +180,10 @@ async fn a_struct_that_cannot_start_does_not_pass_for_lack_of_runs() {
         "{report}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_run_waits_for_the_drain_of_a_production_builder() {
+    let (began, drain) = (tokio::time::Instant::now(), std::time::Duration::from_secs(5));
+    assert_unwinds(|| Child::builder(Events::default()).drain_delay(drain)).await;
+    assert!(began.elapsed() < drain, "{:?}", began.elapsed());
+}
