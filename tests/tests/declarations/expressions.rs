@@ -226,3 +226,22 @@ async fn a_field_can_be_read_before_it_is_taken() {
     let seen = App::builder("hi".into()).scope(async |app| (*app.length(), app.shout().clone()));
     assert_eq!(seen.await.unwrap(), (2, "hi!".into()));
 }
+
+#[tokio::test]
+async fn an_early_exit_does_not_cost_the_coercion() {
+    #[lifespan]
+    struct App {
+        #[input]
+        size: u8,
+        #[resource(acquire = { if *size == 1 { return Ok(Arc::new("one")); } Arc::new(*size) })]
+        returned: Arc<dyn Display + Send + Sync>,
+        #[resource(acquire = {
+            anyhow::ensure!(*size > 0, "empty");
+            match size { 1 => Arc::new("single"), _ => Arc::new(*size) }
+        })]
+        ensured: Arc<dyn Display + Send + Sync>,
+    }
+
+    let text = App::builder(1).scope(async |app| format!("{} {}", app.returned(), app.ensured()));
+    assert_eq!(text.await.unwrap(), "one single");
+}

@@ -11,7 +11,7 @@ use super::{Context, Site, literal, number};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{Binding, Code, Ending, Entry, Field, Target, Value};
 use crate::runtime::{RuntimePath, ends, generated};
-use crate::tokens::has_question_mark;
+use crate::tokens::{has_question_mark, has_word};
 
 /// The calls that give the field's `Draft` its closures.
 pub fn setters(context: &Context, field: &Field) -> impl Iterator<Item = TokenStream> {
@@ -128,7 +128,7 @@ impl<'a> Closure<'a> {
         let own = self.code.binding(Target::Own).map(|name| {
             self.borrow(name, field, field.relations.mentions.len(), field.acquires_option())
         });
-        let (bindings, value, private) = (self.bindings(), self.evaluated(), self.private);
+        let (bindings, value, private) = (self.bindings(), self.evaluated(None), self.private);
         // What is left after a `?` may be ignored. With no `?`, a value is a check that cannot fail.
         let leftover = has_question_mark(&self.code.tokens).then(|| {
             quote_spanned!(*span=> let __value = #private::classify::Leftover::new(&__value).verdict();)
@@ -272,7 +272,8 @@ impl<'a> Closure<'a> {
     /// The field's value. The type on the `let` guides inference, and unsizes to `Arc<dyn Trait>`.
     fn acquired(&self) -> TokenStream {
         let Self { span, private, glue, .. } = self;
-        let (ty, mut value, mut before) = (self.own_type(), self.evaluated(), None);
+        let (ty, mut value, mut before) =
+            (self.own_type(), self.evaluated(Some(self.own_type())), None);
         if self.code.ending == Ending::Await {
             // This call stands in for the expression, so it has its spans, which rustc's
             // suggestions need.
@@ -288,7 +289,7 @@ impl<'a> Closure<'a> {
     }
 
     fn unit(&self) -> TokenStream {
-        let (value, result) = (self.evaluated(), self.demand("Unit", "done"));
+        let (value, result) = (self.evaluated(None), self.demand("Unit", "done"));
         quote_spanned!(self.span=> let __value = #value; #result)
     }
 
@@ -300,14 +301,20 @@ impl<'a> Closure<'a> {
         quote_spanned!(self.span=> #private::expect::#name::#function(&#value))
     }
 
-    fn evaluated(&self) -> TokenStream {
-        let Self { span, private, .. } = self;
-        let value = self.reachable();
+    /// `ty` is the type of its value, unless a trait of `expect` is to judge that.
+    fn evaluated(&self, ty: Option<TokenStream>) -> TokenStream {
+        let Self { span, private, glue, .. } = self;
+        let (value, ty) = (self.reachable(), ty.unwrap_or_else(|| quote_spanned!(*span=> _)));
         if !self.code.bails {
-            return value;
+            if !has_word(&value, &|word| word == "return") {
+                return value;
+            }
+            // The first `return` decides what a block gives. If that were the user's, a mistake in
+            // it would be reported at everything else.
+            return quote_spanned!(*span=> { if false { return #glue::ok::<#ty>(#private::any()); } #value });
         }
         // `bail!` returns its library's own error, unconverted, so it needs a scope to return from.
-        let body = quote_spanned!(*span=> { ::core::result::Result::Ok(#value) });
+        let body = quote_spanned!(*span=> { ::core::result::Result::<#ty, _>::Ok(#value) });
         let result = match self.field.has(Key::Blocking) {
             true => quote_spanned!(*span=> (|| #body)()),
             false => quote_spanned!(*span=> async #body.await),
