@@ -104,3 +104,16 @@ async fn one_connection_cannot_ask_for_unlimited_streams_or_headers() {
     let (streams, header_bytes) = (setting(3), setting(6));
     assert_eq!((streams, header_bytes), (Some(200), Some(128 * 1024)));
 }
+
+#[tokio::test]
+async fn bodies_that_nobody_will_read_do_not_block_the_other_streams() {
+    let (served, _) = start().await;
+    let client = Http2::connect(served.address).await.unwrap();
+    let post = |path: &str, length| {
+        let request = hyper::Request::post(format!("http://test{path}"));
+        client.send(request.body(vec![b'x'; length].into()).unwrap())
+    };
+    // Together they are more than the connection's window.
+    let _unread = [(); 4].map(|()| post("/quiet", 2 << 20));
+    assert_eq!(post("/echo", 8 << 20).await.unwrap().body.len(), 8 << 20);
+}
