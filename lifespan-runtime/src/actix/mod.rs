@@ -35,6 +35,7 @@ mod protocol;
 mod reset;
 mod respond;
 mod server;
+mod upload;
 mod worker;
 
 pub use self::app::attach;

@@ -16,8 +16,8 @@ use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::app::Service;
-use super::reset;
 use super::server::Options;
+use super::{reset, upload};
 use crate::error::Fault;
 use crate::server::ServerContext;
 use crate::server::connection::{Activity, InFlight, RequestLine};
@@ -62,6 +62,7 @@ impl Site {
                 .boxed_local(),
             _ticket: self.context.gate.connections.ticket(Label::default()),
         });
+        upload::bound(&mut request);
 
         async move {
             let handler = AssertUnwindSafe(self.route(request)).catch_unwind();

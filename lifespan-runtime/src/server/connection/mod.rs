@@ -19,6 +19,7 @@ pub use self::peer::Peer;
 #[cfg(feature = "actix")]
 pub(crate) use self::socket::Migrating;
 pub(crate) use self::socket::{Socket, Watched};
+pub(crate) use self::stall::{Stall, UPLOAD_TIMEOUT};
 #[cfg(feature = "tls")]
 pub(crate) use self::tls::Transport;
 

@@ -7,6 +7,10 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
+/// For the next bytes of a request's body, as in nginx. A body that declares no length is a stream,
+/// as in gRPC, and may be quiet for as long as it likes.
+pub(crate) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+
 /// Has a timer only while it waits.
 #[derive(Default)]
 pub(crate) struct Stall(Option<Pin<Box<Sleep>>>);

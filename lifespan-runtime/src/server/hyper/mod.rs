@@ -6,6 +6,7 @@ mod connection;
 mod per_request;
 mod respond;
 mod service;
+mod upload;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

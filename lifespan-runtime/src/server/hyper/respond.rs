@@ -15,7 +15,7 @@ use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 
 use super::service::Respond;
-use super::{Request, Response, Site, per_request};
+use super::{Request, Response, Site, per_request, upload};
 use crate::error::Fault;
 use crate::server::connection::{self, Activity, RequestLine};
 use crate::server::probes::Probe;
@@ -60,7 +60,7 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
         let failure =
             self.site.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
         Responding {
-            handler: self.route(request.map(Body::new)),
+            handler: self.route(request.map(upload::bounded)),
             in_flight: Some(in_flight),
             failure,
         }

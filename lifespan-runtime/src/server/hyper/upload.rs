@@ -1,0 +1,45 @@
+//! Fails a request's body when its client stops short of the length that it declared.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::body::{Body, Bytes};
+use http_body::{Body as _, Frame, SizeHint};
+use hyper::body::Incoming;
+
+use crate::BoxError;
+use crate::server::connection::{Stall, UPLOAD_TIMEOUT};
+
+pub(super) fn bounded(body: Incoming) -> Body {
+    match body.size_hint().exact() {
+        None | Some(0) => Body::new(body),
+        Some(_) => Body::new(Upload { body, stall: Stall::default() }),
+    }
+}
+
+struct Upload {
+    body: Incoming,
+    stall: Stall,
+}
+
+impl http_body::Body for Upload {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let frame = Pin::new(&mut self.body).poll_frame(cx).map_err(BoxError::from);
+        let frame = self.stall.bound(UPLOAD_TIMEOUT, frame, cx);
+        frame.map(|frame| frame.unwrap_or_else(|stalled| Some(Err(stalled.into()))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
