@@ -1,5 +1,7 @@
 //! `cx.defer`, `cx.spawn` and `cx.stop`.
 
+use std::time::Duration;
+
 use lifespan::{Handle, Stop, lifespan};
 use tokio::sync::{mpsc, oneshot};
 
@@ -189,4 +191,24 @@ async fn the_stop_fires_even_if_nothing_is_attached() {
     assert!(!stop.is_requested());
     running.shutdown().await.unwrap();
     assert!(stop.is_requested());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_clean_ups_overtime_shrinks_with_its_limit() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[input]
+        limit: Duration,
+        #[resource(acquire = cx.defer(s.step("clean up")), release_timeout = *limit)]
+        db: (),
+    }
+
+    for (limit, cancelled) in [(1, "0.01s"), (100, "0.15s"), (2000, "2.2s")] {
+        let s = Script::new().on("clean up", Hangs);
+        let result = App::builder(s, Duration::from_millis(limit)).scope(async |_| ()).await;
+        assert_eq!(failures(&result), ["db defer Timeout"]);
+        assert_eq!(s.timeline(), format!("clean up; {cancelled} clean up cancelled"));
+    }
 }

@@ -223,3 +223,96 @@ async fn stuck_spawn_blocking_is_named_with_its_call_site() {
     s.until_seen("release other").await;
     assert_eq!(s.events(), "work, release base, release other");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_attempt_is_not_forgotten_when_the_next_one_fails_too() {
+    let s = Script::new().on("acquire", Blocks).on("acquire", Fails);
+    let result = s.despite_blocking(up_and_down(App::builder(s, 2))).await;
+    // The clock does not wait for the later attempts' threads, so those may time out as well.
+    let failures = failures(&result).join(", ");
+    assert!(failures.ends_with("disk acquire Overstayed, base release Kept"), "{failures}");
+
+    s.unblock();
+    s.until_seen("release base").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_for_a_stuck_attempts_clean_up_begins_when_it_returns() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(
+            acquire = {
+                let s = *s;
+                cx.defer(async move { s.step("clean up").await.map(|()| s.note("clean")) });
+                s.step_on_thread("acquire")?
+            },
+            timeout = "5s",
+            release_timeout = "2s",
+            retry = 1,
+            blocking,
+        )]
+        disk: (),
+    }
+
+    let s = Script::new().on("acquire", Blocks).on("clean up", Takes(1500));
+    let start = tokio::spawn(App::builder(s).start());
+    s.despite_blocking(sleep(secs(7))).await;
+    let running = start.await.unwrap().unwrap();
+    s.unblock();
+    s.until_seen("clean up").await;
+    sleep(secs(2)).await;
+    assert_eq!(s.events(), "acquire, acquire, clean up, clean");
+    running.shutdown().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_check_that_fails_during_the_stop_counts_only_if_it_is_the_first() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(
+            acquire = (),
+            check = { s.step_on_thread("check")?; s.step_on_thread("verdict")? },
+            blocking,
+        )]
+        disk: (),
+    }
+
+    async fn stop_while_checking(s: Script) -> Vec<String> {
+        let s = s.on("check", Blocks).on("verdict", Fails);
+        let stop = async move { s.until_blocked().await };
+        let run = App::builder(s).stop_on(stop).scope(async |app| drop(Handle::health(&app).await));
+        let late = async {
+            s.until_blocked().await;
+            sleep(secs(2)).await;
+            s.unblock();
+        };
+        let (result, ()) = s.despite_blocking(async { tokio::join!(run, late) }).await;
+        failures(&result)
+    }
+
+    assert!(stop_while_checking(Script::new()).await.contains(&"disk check Error".to_owned()));
+    let started = Script::new().on("check", Works).on("verdict", Works);
+    assert!(!stop_while_checking(started).await.contains(&"disk check Error".to_owned()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_cannot_be_dropped_leaves_the_tasks_most_of_their_time() {
+    #[lifespan]
+    struct App {
+        #[task(run = { stop.await; sleep(Duration::from_millis(500)).await })]
+        flush: Task,
+    }
+
+    // The tasks' time is from 3 s to 4 s.
+    let s = Script::new().on("work", Blocks);
+    let run = App::builder().stop_timeout(secs(5)).scope(async |app| {
+        Handle::spawn_blocking(&app, move |_| s.step_on_thread("work"));
+    });
+    let result = s.despite_blocking(run).await;
+    s.unblock();
+    assert_eq!(failures(&result), ["App spawn Cancelled", "App spawn Overstayed"]);
+}

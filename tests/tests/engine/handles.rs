@@ -176,3 +176,45 @@ async fn a_link_works_until_the_releases_and_never_for_a_later_run() {
 
     app(s).scope(async |_| assert!(link.get().is_err())).await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_can_spawn_through_a_link_after_the_requests_work_was_cancelled() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[task(run = {
+            stop.await;
+            let link = Handle::link(&app);
+            Handle::spawn(&link.get()?, async |app| app.s().step("flush").await).await??
+        })]
+        outbox: Task,
+    }
+
+    let s = Script::new().on("work", Hangs).on("flush", Takes(1000));
+    let body = async |app: Handle<'_, App>| {
+        Handle::spawn(&app, async |app| app.s().step("work").await);
+    };
+    let result = App::builder(s).stop_timeout(STOP_TIMEOUT).scope(body).await;
+    assert_eq!(s.timeline(), "work; 12s work cancelled, flush");
+    assert_eq!(failures(&result), ["App spawn Cancelled"]);
+}
+
+#[lifespan]
+struct Numbered {
+    #[input]
+    number: u8,
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_that_outlasts_its_run_is_not_given_to_the_next() {
+    let first = Numbered::builder(1).start().await.unwrap();
+    let link = Handle::link(&first.handle());
+    let kept = link.get().unwrap();
+    assert_eq!(failures(&first.shutdown().await), ["Numbered hold Overstayed"]);
+
+    let second = Numbered::builder(2).start().await.unwrap();
+    assert_eq!(*Handle::link(&second.handle()).get().unwrap().number(), 2);
+    assert_eq!(*kept.number(), 1);
+    second.shutdown().await.unwrap();
+}

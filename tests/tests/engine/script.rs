@@ -161,12 +161,15 @@ impl Script {
         self.0.unblocked.notify_all();
     }
 
+    pub async fn until_blocked(self) {
+        self.until(|| *self.0.threads.lock().unwrap() == Threads::Blocked).await;
+    }
+
     /// A paused clock stands still while a thread works, so this moves it while one is blocked.
     pub async fn despite_blocking<T>(self, run: impl Future<Output = T>) -> T {
-        let is_blocked = || *self.0.threads.lock().unwrap() == Threads::Blocked;
         let clock = async {
             loop {
-                self.until(is_blocked).await;
+                self.until_blocked().await;
                 advance(Duration::from_millis(10)).await;
             }
         };

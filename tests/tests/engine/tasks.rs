@@ -253,3 +253,31 @@ async fn a_failed_periodic_run_restarts_after_the_delay_and_not_at_the_next_inte
     let seconds = Vec::from_iter(s.times("tick").iter().map(Duration::as_secs));
     assert_eq!(seconds, [0, 0, 0, 60]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_comes_as_the_start_completes_launches_no_task() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[task(run = s.work("w", stop).await?)]
+        w: Task,
+    }
+
+    // With nothing to acquire, the start takes as long as one yield.
+    let s = Script::new();
+    App::builder(s).stop_on(tokio::task::yield_now()).serve(()).await.unwrap();
+    assert_eq!(s.events(), "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_once_task_is_up_until_its_last_worker_has_finished() {
+    let s = Script::new().on("warm", Takes(1000)).on("warm", Takes(3000));
+    let watch = async |app: Handle<'_, Chain>| {
+        for status in [Status::Up, Status::Down] {
+            sleep(secs(2)).await;
+            assert_eq!(Handle::health(&app).await.status("warm"), Some(status));
+        }
+    };
+    Chain::builder(s).scope(watch).await.unwrap();
+}

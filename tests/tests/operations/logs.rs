@@ -240,3 +240,42 @@ async fn the_span_of_a_step_on_a_thread_ends_before_the_next_step() {
     });
     exit.await.code(0).logged(&[r#"step{field="db" action=release}: lifespan: close"#, "flush"]);
 }
+
+#[tokio::test]
+async fn only_a_release_that_went_well_is_logged_as_released() {
+    #[lifespan]
+    struct App {
+        #[resource(acquire = ())]
+        only_dropped: (),
+        #[hook(on_shutdown = ())]
+        goodbye: (),
+        #[resource(acquire = (), release = fail("still busy")?)]
+        failed: (),
+        #[resource(acquire = cx.defer(async { fail("still locked") }))]
+        not_cleaned_up: (),
+    }
+    let exit = run(|| logged(FmtSpan::NONE, App::builder().scope(async |_| ()))).await;
+    assert_eq!(
+        exit.output.lines_with("released").map(str::trim).collect::<Vec<_>>(),
+        [
+            r#"INFO lifespan: released field="goodbye" took=0.0ns"#,
+            r#"INFO lifespan: released field="only_dropped" took=0.0ns"#,
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_release_that_the_end_of_the_runtime_interrupts_is_named() {
+    #[lifespan]
+    struct App {
+        #[resource(acquire = (), release = work(5000).await)]
+        db: (),
+    }
+    let exit = run(|| {
+        logged(FmtSpan::NONE, async {
+            drop(App::builder().start().await);
+            work(1000).await;
+        })
+    });
+    assert_eq!(exit.await.output.stderr(), "lifespan: the runtime ended before `db` was released\n");
+}
