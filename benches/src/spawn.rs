@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use lifespan::{Handle, lifespan};
 use tokio::runtime::Builder;
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::measure::{compare, cores};
@@ -27,45 +28,49 @@ pub fn run() -> Result<()> {
         let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
         let running = runtime.block_on(App::builder(1).start())?;
         let link = Handle::link(&running.handle());
-        let (tracker, arc) = (TaskTracker::new(), Arc::new(1_u64));
+        let (tracker, arc, token) = (TaskTracker::new(), Arc::new(1_u64), CancellationToken::new());
 
         let with_handle = || async move {
-            for _ in 0..BATCHES {
-                let value = link.field::<app::Value>()?;
-                batch(|| Handle::spawn(&value, async |value| *value)).await?;
-            }
-            Ok(())
+            let value = link.field::<app::Value>()?;
+            batches(|| Handle::spawn(&value, async |value| *value)).await
         };
         let with_tracker = || {
             let (tracker, arc) = (tracker.clone(), arc.clone());
-            async move {
-                for _ in 0..BATCHES {
-                    batch(|| {
-                        let arc = arc.clone();
-                        tracker.spawn(async move { *arc })
-                    })
-                    .await?;
-                }
-                Ok(())
-            }
+            batches(move || {
+                let arc = arc.clone();
+                tracker.spawn(async move { *arc })
+            })
         };
-        let [ours, theirs] = compare(
+        // `Handle::spawn` can also cancel what overstays, which a tracker alone cannot.
+        let with_token = || {
+            let (tracker, arc, token) = (tracker.clone(), arc.clone(), token.clone());
+            batches(move || {
+                let arc = arc.clone();
+                tracker.spawn(token.clone().run_until_cancelled_owned(async move { *arc }))
+            })
+        };
+        let [ours, tracked, cancellable] = compare(
             21,
-            [&|| runtime.block_on(each(threads, with_handle)), &|| {
-                runtime.block_on(each(threads, with_tracker))
-            }],
+            [
+                &|| runtime.block_on(each(threads, with_handle)),
+                &|| runtime.block_on(each(threads, with_tracker)),
+                &|| runtime.block_on(each(threads, with_token)),
+            ],
         )?;
-        let (work, beside) = (format!("`Handle::spawn`, {on}"), "`TaskTracker::spawn`");
-        row(&work, ours, beside, theirs, Unit::Seconds, Target::Better(1.0));
+        let work = format!("`Handle::spawn`, {on}");
+        row(&work, ours, "`TaskTracker::spawn`", tracked, Unit::Seconds, Target::Better(1.0));
+        row(&work, ours, "with a `CancellationToken`", cancellable, Unit::Seconds, Target::None);
         runtime.block_on(running.shutdown())?;
     }
     Ok(())
 }
 
-async fn batch(spawn: impl Fn() -> JoinHandle<u64>) -> Result<()> {
-    let tasks: Vec<_> = (0..BATCH).map(|_| spawn()).collect();
-    for task in tasks {
-        task.await?;
+async fn batches<T>(spawn: impl Fn() -> JoinHandle<T>) -> Result<()> {
+    for _ in 0..BATCHES {
+        let tasks: Vec<_> = (0..BATCH).map(|_| spawn()).collect();
+        for task in tasks {
+            task.await?;
+        }
     }
     Ok(())
 }

@@ -277,5 +277,8 @@ async fn a_release_that_the_end_of_the_runtime_interrupts_is_named() {
             work(1000).await;
         })
     });
-    assert_eq!(exit.await.output.stderr(), "lifespan: the runtime ended before `db` was released\n");
+    assert_eq!(
+        exit.await.output.stderr(),
+        "lifespan: the runtime ended before `db` was released\n"
+    );
 }
