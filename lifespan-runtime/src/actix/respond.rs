@@ -62,7 +62,7 @@ impl Site {
                 .boxed_local(),
             _ticket: self.context.gate.connections.ticket(Label::default()),
         });
-        upload::bound(&mut request);
+        upload::bound(&mut request, http2);
 
         async move {
             let handler = AssertUnwindSafe(self.route(request)).catch_unwind();

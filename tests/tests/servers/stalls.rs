@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use futures_util::stream;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use lifespan::axum::Server;
 use lifespan::lifespan;
-use lifespan_tests::client::Http1;
+use lifespan_tests::client::{Frames, Http1, Http2, tcp};
+use lifespan_tests::soon;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 #[lifespan]
@@ -19,7 +20,7 @@ struct App {}
 
 async fn connect(router: Router<lifespan::Link<App>>) -> TcpStream {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let client = tcp(listener.local_addr().unwrap()).await.unwrap();
     let server = Server::new(listener, router);
     tokio::spawn(App::builder().stop_on(std::future::pending::<()>()).serve(server));
     client
@@ -68,33 +69,46 @@ async fn a_client_that_stops_reading_cannot_keep_its_response_for_ever() {
     assert!(minutes.is_some_and(|minutes| minutes >= 11), "after {minutes:?} minutes");
 }
 
-/// Sends a head with `framing`, and `pieces` 40 s apart. Gives the status, if there is one within
-/// five more minutes.
-async fn upload(framing: &str, pieces: &[&str]) -> Option<u16> {
-    let mut client = Http1::over(connect(Router::new().fallback(async |_: Bytes| ())).await);
-    client.get("/").await.unwrap();
-    client.send(format!("POST / HTTP/1.1\r\nhost: test\r\n{framing}\r\n\r\n")).await.unwrap();
+/// Lets `seconds` go by. The clock runs again afterwards, so that it cannot jump while bytes are on
+/// their way.
+async fn pass(seconds: u64) {
     tokio::time::pause();
-    for piece in pieces {
-        for _ in 0..40 {
-            sleep(Duration::from_secs(1)).await;
-        }
-        client.send(piece).await.unwrap();
-    }
-    minutes_until(5, || false).await;
+    sleep(Duration::from_secs(seconds)).await;
     tokio::time::resume();
-    let response = tokio::time::timeout(Duration::from_secs(1), client.head()).await;
-    Some(response.ok()?.unwrap().status)
+}
+
+/// Sends a head with `framing`, and `pieces` 30 s apart. Gives how the body ended, if it does within
+/// five more minutes.
+async fn upload(framing: &str, pieces: &[&str]) -> Option<Result<(), String>> {
+    let (progress, mut progressed) = mpsc::unbounded_channel();
+    let (end, mut ended) = mpsc::unbounded_channel();
+    let read = async move |body: Body| {
+        let tell = || progress.send(()).unwrap();
+        tell();
+        let read = body.into_data_stream().map_ok(|_| tell()).try_collect::<()>().await;
+        end.send(read.map_err(|error| error.to_string())).unwrap();
+    };
+    let mut client = Http1::over(connect(Router::new().fallback(read)).await);
+    client.send(format!("POST / HTTP/1.1\r\nhost: test\r\n{framing}\r\n\r\n")).await.unwrap();
+    soon("the handler", progressed.recv()).await;
+    for piece in pieces {
+        pass(30).await;
+        client.send(piece).await.unwrap();
+        soon("a piece", progressed.recv()).await;
+    }
+    pass(5 * 60).await;
+    ended.try_recv().ok()
 }
 
 #[tokio::test]
 async fn a_body_that_stops_short_of_its_length_fails() {
-    assert_eq!(upload("content-length: 4", &["a", "b"]).await, Some(400));
+    let stalled = Err("the client stalled for 60s".to_owned());
+    assert_eq!(upload("content-length: 4", &["a", "b"]).await, Some(stalled));
 }
 
 #[tokio::test]
 async fn a_slow_body_that_keeps_coming_is_read_to_its_end() {
-    assert_eq!(upload("content-length: 4", &["a", "b", "c", "d"]).await, Some(200));
+    assert_eq!(upload("content-length: 4", &["a", "b", "c", "d"]).await, Some(Ok(())));
 }
 
 #[tokio::test]
@@ -103,14 +117,84 @@ async fn a_body_without_a_length_may_be_quiet() {
 }
 
 #[tokio::test]
+async fn a_body_that_has_failed_is_over() {
+    let (errors, mut counted) = mpsc::unbounded_channel();
+    let drain = async move |body: Body| {
+        tokio::time::pause();
+        errors.send(body.into_data_stream().take(9).count().await).unwrap();
+    };
+    let mut client = Http1::over(connect(Router::new().fallback(drain)).await);
+    client.send("POST / HTTP/1.1\r\nhost: test\r\ncontent-length: 4\r\n\r\n").await.unwrap();
+    assert_eq!(counted.recv().await, Some(1));
+}
+
+#[tokio::test]
+async fn the_time_before_a_handler_asks_for_the_body_does_not_count() {
+    let late = async |body: Body| {
+        pass(120).await;
+        axum::body::to_bytes(body, 4).await.unwrap()
+    };
+    let mut client = connect(Router::new().fallback(late)).await;
+    let head = "POST / HTTP/1.1\r\nhost: test\r\ncontent-length: 4\r\nexpect: 100-continue\r\n\r\n";
+    client.write_all(head.as_bytes()).await.unwrap();
+    // The client's own time limit begins after the clock's jump.
+    client.readable().await.unwrap();
+    let mut client = Http1::over(client);
+    assert_eq!(client.head().await.unwrap().status, 100);
+    client.send("abcd").await.unwrap();
+    assert_eq!(client.response().await.unwrap().body, "abcd");
+}
+
+/// The first body fills the connection's window, so the client may not send the second.
+#[tokio::test]
+async fn an_http2_body_may_wait_behind_one_that_is_read_late() {
+    let (go_on, may_go_on) = watch::channel(false);
+    let read = async move |uri: axum::http::Uri, body: Body| {
+        if uri.path() == "/late" {
+            may_go_on.clone().wait_for(|go_on| *go_on).await.unwrap();
+        }
+        axum::body::to_bytes(body, usize::MAX).await.map(drop).map_err(|error| error.to_string())
+    };
+    let client = Http2::over(connect(Router::new().fallback(read)).await).await.unwrap();
+    let responses = ["http://test/late", "http://test/prompt"]
+        .map(|uri| client.send(hyper::Request::post(uri).body(vec![0; 8 << 20].into()).unwrap()));
+    client.get("/").await.unwrap();
+    // The window fills in real time.
+    sleep(Duration::from_millis(200)).await;
+    pass(5 * 60).await;
+    go_on.send_replace(true);
+    for response in responses {
+        assert_eq!(response.await.unwrap().body, "");
+    }
+}
+
+#[tokio::test]
+async fn an_http2_body_that_stops_short_of_its_length_fails_in_the_end() {
+    let (waits, mut waited) = mpsc::unbounded_channel();
+    let read = async move |body: Body| {
+        tokio::time::pause();
+        let began = Instant::now();
+        axum::body::to_bytes(body, 4).await.unwrap_err();
+        waits.send(began.elapsed().as_secs() / 60).unwrap();
+    };
+    let mut client = Frames::over(connect(Router::new().fallback(read)).await).await.unwrap();
+    let head = [(":method", "POST"), (":scheme", "http"), (":path", "/"), ("content-length", "4")];
+    let head = Frames::header_block(&head);
+    client.send(Frames::HEADERS, Frames::END_HEADERS, 1, &head).await.unwrap();
+    assert_eq!(waited.recv().await, Some(11));
+}
+
+#[tokio::test]
 async fn under_actix_a_body_that_stops_short_of_its_length_fails_too() {
     use actix_web::web::{Payload, to};
 
     /// The worker has a clock of its own.
-    async fn read(body: Payload) -> String {
+    async fn read(mut body: Payload) -> String {
         tokio::time::pause();
         let began = Instant::now();
-        let error = body.to_bytes().await.unwrap_err();
+        body.next().await.unwrap().unwrap();
+        let error = body.next().await.unwrap().unwrap_err();
+        assert!(body.next().await.is_none());
         tokio::time::resume();
         format!("{error} at minute {}", began.elapsed().as_secs() / 60)
     }
@@ -122,6 +206,7 @@ async fn under_actix_a_body_that_stops_short_of_its_length_fails_too() {
     tokio::spawn(App::builder().stop_on(std::future::pending::<()>()).serve(server));
 
     let answer = client.response().await.unwrap().body;
-    assert!(answer.ends_with("the client stalled for 60s at minute 1"), "{answer}");
+    assert!(answer.contains("the client stalled for 60s"), "{answer}");
+    assert!(answer.ends_with("at minute 1"), "{answer}");
     assert_eq!(client.closed().await, b"");
 }

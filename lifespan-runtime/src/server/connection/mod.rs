@@ -19,7 +19,7 @@ pub use self::peer::Peer;
 #[cfg(feature = "actix")]
 pub(crate) use self::socket::Migrating;
 pub(crate) use self::socket::{Socket, Watched};
-pub(crate) use self::stall::{Stall, UPLOAD_TIMEOUT};
+pub(crate) use self::stall::UploadTimer;
 #[cfg(feature = "tls")]
 pub(crate) use self::tls::Transport;
 

@@ -2,22 +2,23 @@
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
-/// For the next bytes of a request's body, as in nginx. A body that declares no length is a stream,
-/// as in gRPC, and may be quiet for as long as it likes.
-pub(crate) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+use super::drive::IDLE_TIMEOUT;
+
+/// For the next bytes of an HTTP/1 request's body, as in nginx.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Has a timer only while it waits.
 #[derive(Default)]
-pub(crate) struct Stall(Option<Pin<Box<Sleep>>>);
+pub(super) struct Stall(Option<Pin<Box<Sleep>>>);
 
 impl Stall {
     /// Passes `progress` on, or fails once it has been pending for all of `limit`.
-    pub(crate) fn bound<T>(
+    pub(super) fn bound<T>(
         &mut self,
         limit: Duration,
         progress: Poll<T>,
@@ -31,5 +32,36 @@ impl Stall {
         timer.as_mut().poll(cx).map(|()| {
             Err(io::Error::new(ErrorKind::TimedOut, format!("the client stalled for {limit:?}")))
         })
+    }
+}
+
+/// For a request's body that declares its length. One that does not is a stream, as in gRPC, and
+/// may be quiet for as long as it likes.
+pub(crate) struct UploadTimer {
+    limit: Duration,
+    /// `None` once it has failed.
+    stall: Option<Stall>,
+}
+
+impl UploadTimer {
+    pub(crate) fn new(http2: bool) -> Self {
+        // HTTP/2's streams share a window, which another handler's unread body can fill. The client
+        // is then not allowed to send, and that looks the same from here.
+        let limit = if http2 { IDLE_TIMEOUT } else { UPLOAD_TIMEOUT };
+        Self { limit, stall: Some(Stall::default()) }
+    }
+
+    /// Passes the body's `next` piece on. A stall is one error and then the end, as a disconnect is,
+    /// so that a reader that skips errors does not spin.
+    pub(crate) fn bound<T, E: From<io::Error>>(
+        &mut self,
+        next: Poll<Option<Result<T, E>>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<T, E>>> {
+        let Some(stall) = &mut self.stall else { return Poll::Ready(None) };
+        Poll::Ready(ready!(stall.bound(self.limit, next, cx)).unwrap_or_else(|stalled| {
+            self.stall = None;
+            Some(Err(stalled.into()))
+        }))
     }
 }

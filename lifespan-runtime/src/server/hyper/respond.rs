@@ -56,11 +56,12 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
 
     fn call(&self, request: http::Request<Incoming>) -> Responding {
         let line = (request.method().clone(), request.uri().clone());
-        let in_flight = InFlight::new(&self.activity, request.version() == Version::HTTP_2, line);
+        let http2 = request.version() == Version::HTTP_2;
+        let in_flight = InFlight::new(&self.activity, http2, line);
         let failure =
             self.site.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
         Responding {
-            handler: self.route(request.map(upload::bounded)),
+            handler: self.route(request.map(|body| upload::bounded(body, http2))),
             in_flight: Some(in_flight),
             failure,
         }

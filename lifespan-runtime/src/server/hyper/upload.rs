@@ -8,18 +8,18 @@ use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
 
 use crate::BoxError;
-use crate::server::connection::{Stall, UPLOAD_TIMEOUT};
+use crate::server::connection::UploadTimer;
 
-pub(super) fn bounded(body: Incoming) -> Body {
+pub(super) fn bounded(body: Incoming, http2: bool) -> Body {
     match body.size_hint().exact() {
         None | Some(0) => Body::new(body),
-        Some(_) => Body::new(Upload { body, stall: Stall::default() }),
+        Some(_) => Body::new(Upload { body, timer: UploadTimer::new(http2) }),
     }
 }
 
 struct Upload {
     body: Incoming,
-    stall: Stall,
+    timer: UploadTimer,
 }
 
 impl http_body::Body for Upload {
@@ -31,8 +31,7 @@ impl http_body::Body for Upload {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let frame = Pin::new(&mut self.body).poll_frame(cx).map_err(BoxError::from);
-        let frame = self.stall.bound(UPLOAD_TIMEOUT, frame, cx);
-        frame.map(|frame| frame.unwrap_or_else(|stalled| Some(Err(stalled.into()))))
+        self.timer.bound(frame, cx)
     }
 
     fn is_end_stream(&self) -> bool {
