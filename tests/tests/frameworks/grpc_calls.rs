@@ -134,9 +134,13 @@ async fn the_stop_waits_for_a_call_in_flight() {
 
 #[tokio::test]
 async fn the_stop_waits_for_work_that_a_call_spawned() {
-    let (served, client) = start().await;
-    client.add("spawn".to_owned()).await.unwrap();
-    served.close_listeners().await;
+    let (served, _) = start().await;
+    let mut client = Http2::connect(served.address()).await.unwrap();
+    client.send(raw_call("Add", "spawn")).await.unwrap();
+    served.begin_stop();
+    client.closed().await;
+    // Time for a stop that waits only for connections to go on.
+    tokio::time::sleep(Duration::from_millis(200)).await;
     served.story.tell("go on");
     assert_eq!(served.stop().await, ["go on", "work ended", "db released"]);
 }
