@@ -23,29 +23,37 @@ pub(crate) async fn call(code: Code, deps: Deps, args: Args<'static>) -> Called 
     }
 }
 
-/// Runs a release until it ends or `cancel` resolves. Also gives what is left of an async one,
-/// which owns the value unless the expression moved it.
+/// Runs a release until it ends or, unless it is on a thread, `cancel` resolves. Also gives what is
+/// left of it, which owns the value unless the expression moved it.
 pub(crate) async fn release(
     release: Release,
     deps: Deps,
     mut args: Args<'static>,
     cancel: impl Future,
 ) -> (Result<(), Fault>, Option<BoxFuture<'static, ()>>) {
-    match release {
-        Release::Blocking(release) => (on_thread(move || release(deps, args)).await, None),
-        Release::Async(release) => {
-            let (sender, finished) = oneshot::channel();
-            args.finished = Some(sender);
-            let mut future = release(deps, args);
-            let result = tokio::select! {
-                biased;
-                () = &mut future => unreachable!("a release ends in `Args::finish`"),
-                Ok(result) = finished => result,
-                _ = cancel => Ok(()),
-            };
-            (result, Some(future))
+    let (sender, finished) = oneshot::channel();
+    args.finished = Some(sender);
+    let mut future = match release {
+        Release::Async(release) => release(deps, args),
+        Release::Blocking(release) => {
+            let polled = on_thread(move || {
+                let mut future = release(deps, args);
+                (&mut future).now_or_never();
+                Ok(future)
+            });
+            match polled.await {
+                Ok(future) => future,
+                Err(fault) => return (Err(fault), None),
+            }
         }
-    }
+    };
+    let result = tokio::select! {
+        biased;
+        () = &mut future => unreachable!("a release ends in `Args::finish`"),
+        Ok(result) = finished => result,
+        _ = cancel => Ok(()),
+    };
+    (result, Some(future))
 }
 
 pub(crate) async fn caught<T>(

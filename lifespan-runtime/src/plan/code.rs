@@ -26,11 +26,12 @@ pub enum Code {
 }
 
 /// A release. It binds its own value before it moves [`Deps`] into a local, so that a drop which
-/// blocks no longer holds other fields. The async form ends in [`Args::finish`].
+/// blocks no longer holds other fields, and it ends in [`Args::finish`].
 #[derive(Clone, Copy)]
 pub enum Release {
     Async(fn(Deps, Args<'static>) -> BoxFuture<'static, ()>),
-    Blocking(fn(Deps, Args<'static>) -> Result<(), BoxError>),
+    /// It gets there in one poll, which is given a thread.
+    Blocking(fn(Deps, Args<'static>) -> BoxFuture<'static, ()>),
 }
 
 /// The keys that are evaluated once, at the step's turn.

@@ -3,7 +3,7 @@
 
 use futures_util::future::BoxFuture;
 
-use super::{Fallible, Glue};
+use super::Glue;
 use crate::plan::{Args, Code, Kind, Output, Release, Step};
 use crate::state::Deps;
 use crate::{Lifespan, Task};
@@ -66,7 +66,7 @@ impl Draft {
         release(code: fn(Deps, Args<'static>) -> BoxFuture<'static, ()>) {
             release = Some(Release::Async(code))
         }
-        release_blocking(code: fn(Deps, Args<'static>) -> Fallible<()>) {
+        release_blocking(code: fn(Deps, Args<'static>) -> BoxFuture<'static, ()>) {
             release = Some(Release::Blocking(code))
         }
     }

@@ -51,6 +51,11 @@ impl Glue {
         args.finish(release)
     }
 
+    /// Under `blocking`. In a closure, an `.await` that a macro hides still does not compile.
+    pub async fn at_once(expression: impl FnOnce() -> Fallible<()>) -> Fallible<()> {
+        expression()
+    }
+
     pub fn child<A: Lifespan>(builder: impl BuilderOf<A>) -> Fallible<Builder<A>> {
         Ok(builder.into())
     }

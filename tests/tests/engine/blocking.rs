@@ -45,6 +45,27 @@ async fn an_error_or_a_panic_on_a_thread_is_reported_like_any_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_drop_does_not_hide_the_failure_of_the_blocking_release_before_it() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = s.value("file"), release = s.step_on_thread("release")?, blocking)]
+        file: Value,
+    }
+
+    for (release, first) in [(Fails, "Error"), (Panics, "Panic")] {
+        for (drop, second) in [(Panics, "Panic"), (Blocks, "Timeout")] {
+            let s = Script::new().on("release", release).on("drop file", drop);
+            let result = s.despite_blocking(up_and_down(App::builder(s))).await;
+            s.unblock();
+            let expected = [first, second].map(|kind| format!("file release {kind}"));
+            assert_eq!(failures(&result), expected);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn blocking_code_can_wait_for_a_one_thread_runtime() {
     fn flush() {
         let (done, flushed) = std::sync::mpsc::channel();

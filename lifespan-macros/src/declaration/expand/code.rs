@@ -151,18 +151,20 @@ impl<'a> Closure<'a> {
         }
         let (bindings, result) = (self.bindings(), self.unit());
         let lets = quote_spanned!(*span=> #own let borrowed_fields = __deps; #bindings);
-        if field.has(Key::Blocking) {
-            return quote_spanned! {*span=>
-                .release_blocking(|__deps, mut __args| { #lets #touch #result })
-            };
-        }
+        let (slot, expression) = match field.has(Key::Blocking) {
+            true => {
+                ("release_blocking", quote_spanned!(*span=> #glue::at_once(|| { #touch #result })))
+            }
+            false => ("release", quote_spanned!(*span=> async { #touch #result })),
+        };
+        let slot = Ident::new(slot, *span);
         let block = self.enclose(
             Delimiter::Brace,
-            quote_spanned!(*span=> #lets #glue::finish(__args, async { #touch #result }).await),
+            quote_spanned!(*span=> #lets #glue::finish(__args, #expression).await),
         );
         let future =
             self.enclose(Delimiter::Parenthesis, quote_spanned!(*span=> async move #block));
-        quote_spanned!(*span=> .release(|__deps, mut __args| #glue::release #future))
+        quote_spanned!(*span=> .#slot(|__deps, mut __args| #glue::release #future))
     }
 
     /// Sets a closure that fits `Code`. `body` gives a `Result` of what `erase` takes.

@@ -250,9 +250,12 @@ fn release(deps: Deps, mut args: Args<'static>) -> BoxFuture<'static, ()> {
     })
 }
 
-fn blocking_release(deps: Deps, mut args: Args<'static>) -> Result<(), BoxError> {
+fn blocking_release(deps: Deps, mut args: Args<'static>) -> BoxFuture<'static, ()> {
     let actor = Actor { attempt: args.own(), ..Actor::of(&deps) };
-    actor.begin(Job::Release).conclude(actor.spec().release.unwrap())
+    Box::pin(args.finish(async move {
+        let _deps = deps;
+        actor.begin(Job::Release).conclude(actor.spec().release.unwrap())
+    }))
 }
 
 fn run<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
