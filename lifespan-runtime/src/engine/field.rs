@@ -112,7 +112,7 @@ impl Field<'_> {
                 self.stand(Some(Box::new(task)), status)
             }
             _ if self.options.off => self.stand(None, Status::Off),
-            (Role::State { assemble }, _) => {
+            (Role::State { assemble, .. }, _) => {
                 let state = assemble(&self.run.lasting_mentions(self.id));
                 self.stand(Some(state), Status::Up)
             }

@@ -110,8 +110,12 @@ struct Releasing {
 impl Releasing {
     async fn run(mut self, cancelled: oneshot::Receiver<()>) -> bool {
         let own = self.own.take();
-        let Some(release) = self.release else { return self.dispose(own).await };
         let Reporter { run, id, .. } = &self.reporter;
+        let Some(release) = self.release else {
+            // The struct holds its fields' cells, but cannot tell the store when it lets go.
+            let _fields = matches!(run.plan[*id].role, Role::State { .. }).then(|| run.needs(*id));
+            return self.dispose(own).await;
+        };
         let needs = run.needs(*id);
         let args = Args { own, ..Args::default() };
         let (result, rest) =

@@ -12,7 +12,7 @@ impl Plan {
 
     /// Returns the node that holds the struct.
     fn add_scope(&mut self, table: Table, mount: Option<NodeId>) -> NodeId {
-        let Table { type_id, name, concurrent, steps, cell, assemble } = table;
+        let Table { type_id, name, concurrent, has_drop, steps, cell, assemble } = table;
         let scope = self.scopes.len();
         self.scopes.push(Scope { type_id, name, concurrent, mount, values: Vec::new() });
 
@@ -44,7 +44,7 @@ impl Plan {
         self.nodes.push(Node {
             path: mount.map_or(name, |mount| &self[mount].path).to_owned(),
             scope,
-            role: Role::State { assemble },
+            role: Role::State { assemble, has_drop },
             step: Step::with_cell(name, Kind::Resource, cell),
             follows: fields.iter().copied().chain(mount).collect(),
             mentions: fields,

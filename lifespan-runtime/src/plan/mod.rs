@@ -83,6 +83,7 @@ pub(crate) enum Role {
     /// Comes after a struct's fields, and holds the struct.
     State {
         assemble: fn(&Deps) -> Value,
+        has_drop: bool,
     },
 }
 
@@ -125,7 +126,10 @@ impl Index<NodeId> for Plan {
 impl Node {
     /// Whether taking it down can run the user's code.
     pub(crate) fn has_teardown(&self) -> bool {
-        matches!(self.role, Role::Input | Role::Resource | Role::Hook)
+        matches!(
+            self.role,
+            Role::Input | Role::Resource | Role::Hook | Role::State { has_drop: true, .. }
+        )
     }
 
     pub(crate) fn is_lone_shutdown_hook(&self) -> bool {

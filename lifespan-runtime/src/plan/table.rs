@@ -11,6 +11,8 @@ pub struct Table {
     pub type_id: std::any::TypeId,
     pub name: &'static str,
     pub concurrent: bool,
+    /// The struct itself implements `Drop`.
+    pub has_drop: bool,
     pub steps: Vec<Step>,
     /// Makes the cell that will hold the struct itself.
     pub cell: fn() -> Arc<dyn Cell>,

@@ -29,6 +29,7 @@ falls_back! {
     Leftover<T> to Suspect<T>;
     Suspect<T> to Pending<T>;
     Pending<T> to Harmless;
+    Struct<A> to WithoutDrop;
 }
 
 /// The value `V` of an `acquire` that ends in `.await`, for a field of type `T`. For a forgotten
@@ -128,4 +129,25 @@ impl<F: IntoFuture> Pending<F> {
 
 impl Harmless {
     pub fn verdict(&self) {}
+}
+
+/// The user's struct. Only a `Drop` of its own is worth a thread and a share of the stop's time.
+pub struct Struct<A>(WithoutDrop, PhantomData<A>);
+pub struct WithoutDrop;
+
+impl<A> Struct<A> {
+    pub const TYPE: Self = Self(WithoutDrop, PhantomData);
+}
+
+#[expect(drop_bounds, reason = "`needs_drop` is true of every struct that has a field")]
+impl<A: Drop> Struct<A> {
+    pub fn has_drop(&self) -> bool {
+        true
+    }
+}
+
+impl WithoutDrop {
+    pub fn has_drop(&self) -> bool {
+        false
+    }
 }

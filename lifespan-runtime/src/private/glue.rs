@@ -102,11 +102,12 @@ impl Glue {
     pub fn table<A: Lifespan>(
         name: &'static str,
         concurrent: bool,
+        has_drop: bool,
         steps: &[fn() -> Draft],
         assemble: fn(&Deps) -> Value,
     ) -> Table {
         let steps = steps.iter().map(|draft| draft().0);
-        Table { steps: steps.collect(), ..table::<A>(name, concurrent, assemble) }
+        Table { steps: steps.collect(), has_drop, ..table::<A>(name, concurrent, assemble) }
     }
 
     pub const fn scopes<A: Lifespan>() -> usize {
@@ -143,7 +144,8 @@ pub fn table<A: Lifespan>(
     assemble: fn(&Deps) -> Value,
 ) -> Table {
     let type_id = std::any::TypeId::of::<A>();
-    Table { type_id, name, concurrent, steps: Vec::new(), cell: empty_cell::<A>, assemble }
+    let cell = empty_cell::<A>;
+    Table { type_id, name, concurrent, has_drop: false, steps: Vec::new(), cell, assemble }
 }
 
 /// The builder that `inputs` start.

@@ -66,6 +66,38 @@ async fn a_drop_does_not_hide_the_failure_of_the_blocking_release_before_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_drop_of_the_struct_itself_that_blocks_keeps_only_what_it_can_reach() {
+    #[lifespan]
+    struct App<T> {
+        #[input]
+        s: Script,
+        #[resource(acquire = (), release = s.note("release guard"))]
+        _guard: (),
+        #[resource(acquire = (), release = s.note("release base"))]
+        base: (),
+        #[input]
+        any: T,
+    }
+
+    impl<T> Drop for App<T> {
+        fn drop(&mut self) {
+            let _ = self.s.step_on_thread("drop");
+        }
+    }
+
+    let s = Script::new();
+    up_and_down(App::builder(s, 0)).await.unwrap();
+    assert_eq!(s.events(), "drop, release base, release guard");
+
+    let s = Script::new().on("drop", Blocks);
+    let result = s.despite_blocking(up_and_down(App::builder(s, 0))).await;
+    assert_eq!(failures(&result), ["App release Timeout", "base release Kept"]);
+    s.unblock();
+    s.until_seen("release base").await;
+    assert_eq!(s.events(), "drop, release guard, release base");
+}
+
+#[tokio::test(start_paused = true)]
 async fn blocking_code_can_wait_for_a_one_thread_runtime() {
     fn flush() {
         let (done, flushed) = std::sync::mpsc::channel();

@@ -40,7 +40,8 @@ pub fn expand(context: &Context) -> TokenStream {
             const SCOPES: ::core::primitive::usize = #scopes;
 
             fn table() -> #private::Table {
-                #glue::table::<Self>(#name, #concurrent, &[#(#steps),*], |__cells| {
+                let __has_drop = #private::classify::Struct::<Self>::TYPE.has_drop();
+                #glue::table::<Self>(#name, #concurrent, __has_drop, &[#(#steps),*], |__cells| {
                     ::std::boxed::Box::new(Self { #(#held,)* })
                 })
             }
