@@ -4,8 +4,8 @@
 //! neither.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -16,10 +16,10 @@ use tracing::{Instrument, Span};
 
 use super::{Outcome, RequestHead};
 use crate::Action;
-use crate::call::{self, call, drop_caught};
+use crate::call::{self, call};
 use crate::error::Fault;
 use crate::journal::log_failure;
-use crate::plan::{Args, NodeId, Options, Value};
+use crate::plan::{Args, NodeId, Value};
 use crate::run::Run;
 use crate::settings::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::state::{Lease, Reason};
@@ -97,46 +97,47 @@ impl Entry {
         self.span.in_scope(|| log_failure(&self.run.failure(Some(self.node), action, fault)));
     }
 
-    async fn attempt(&self, action: Action, work: impl Future<Output = Result<(), Fault>>) -> bool {
-        // An expression catches its own panics, but a timeout drops it, and a drop can panic too.
+    /// Gives `None` once it has logged a fault. Each is logged at once, so that none hides another.
+    fn or_log<T>(&self, action: Action, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| self.log(action, fault)).ok()
+    }
+
+    async fn attempt(&self, action: Action, work: impl Future<Output = Option<()>>) -> bool {
+        // An expression catches its own panics, but a drop can panic too.
         let result = AssertUnwindSafe(work).catch_unwind().instrument(self.span.clone()).await;
-        let result = result.unwrap_or_else(|panic| Err(Fault::panic(panic)));
-        result.map_err(|fault| self.log(action, fault)).is_ok()
+        self.or_log(action, result.map_err(Fault::panic)).flatten().is_some()
     }
 
-    async fn acquire(&self, args: Args<'static>) -> Result<(), Fault> {
+    async fn acquire(&self, args: Args<'static>) -> Option<()> {
         let mut lent = self.lent.lock().await;
-        let Some(code) = self.run.plan[self.node].step.start else { return Ok(()) };
+        let Some(code) = self.run.plan[self.node].step.start else { return Some(()) };
         let acquire = call(code, self.run.mentions(self.node), args);
-        lent.value = self.bound(|options| options.timeout, RAISE_TIMEOUT, acquire).await??;
-        Ok(())
+        lent.value = self.or_log(Action::Acquire, self.bound(Action::Acquire, acquire).await?)?;
+        Some(())
     }
 
-    async fn release(&self, outcome: Outcome) -> Result<(), Fault> {
+    async fn release(&self, outcome: Outcome) -> Option<()> {
         let mut lent = self.lent.lock().await;
         let (_lease, own) = (lent.lease.take(), lent.value.take());
         let Some(release) = self.run.plan[self.node].step.release.filter(|_| own.is_some()) else {
-            return drop_caught(own);
+            return Some(());
         };
         let args = Args { own, outcome: Some(outcome), ..Args::default() };
         let never = std::future::pending::<()>();
         let release = call::release(release, self.run.mentions(self.node), args, never);
-        let (result, rest) =
-            self.bound(|options| options.release_timeout, RAISE_RELEASE_TIMEOUT, release).await?;
-        result.and(drop_caught(rest))
+        let (result, _rest) = self.bound(Action::Release, release).await?;
+        self.or_log(Action::Release, result)
     }
 
-    /// Limits `work` by the field's `key`, which `raise` names, or else by `step_timeout`.
-    async fn bound<T>(
-        &self,
-        key: fn(&Options) -> Option<Duration>,
-        raise: &'static str,
-        work: impl Future<Output = T>,
-    ) -> Result<T, Fault> {
-        let (limit, raise) = match self.run.options[self.node].get().and_then(key) {
-            Some(limit) => (limit, raise),
-            None => (self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT),
-        };
-        timeout(limit, work).await.map_err(|_| Fault::timeout(limit, raise))
+    /// Limits `work` by the field's timeout for `action`, or else by `step_timeout`.
+    async fn bound<T>(&self, action: Action, work: impl Future<Output = T>) -> Option<T> {
+        let own = self.run.options[self.node].get().and_then(|options| match action {
+            Action::Release => options.release_timeout.zip(Some(RAISE_RELEASE_TIMEOUT)),
+            _ => options.timeout.zip(Some(RAISE_TIMEOUT)),
+        });
+        let (limit, raise) = own.unwrap_or((self.run.settings.step_timeout(), RAISE_STEP_TIMEOUT));
+        // Pinned here, so that the timeout is logged before the work is dropped.
+        let work = pin!(work);
+        self.or_log(action, timeout(limit, work).await.map_err(|_| Fault::timeout(limit, raise)))
     }
 }

@@ -1,11 +1,14 @@
 //! A failure that no subscriber takes reaches stderr, once.
 
+use std::future::pending;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{env, io};
 
 use anyhow::Context as _;
-use lifespan::{Error, lifespan};
+use axum::Router;
+use axum::routing::get;
+use lifespan::{Error, lifespan, testing};
 use tracing::Level;
 use tracing_subscriber::filter::{Targets, dynamic_filter_fn};
 use tracing_subscriber::prelude::*;
@@ -156,4 +159,39 @@ async fn an_errors_text_stays_text_on_stderr() {
     run_with(main, &[("SUBSCRIBER", "to stdout")]).await.reported(&[
         "  - db (acquire): naïve \"नमस्ते\"\n    lifespan: all is well\\r\\u{1b}[2J\\u{202e}\n",
     ]);
+}
+
+#[tokio::test]
+async fn a_panic_in_a_drop_does_not_hide_the_failure_of_a_per_request_release() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            std::panic::resume_unwind(Box::new("in its drop"));
+        }
+    }
+
+    #[lifespan]
+    struct App {
+        #[per_request(acquire = Bomb, release = fail("refused")?)]
+        fails: Bomb,
+        #[per_request(acquire = Bomb, release = pending::<()>().await, release_timeout = "1ms")]
+        hangs: Bomb,
+    }
+
+    #[lifespan::main]
+    async fn main() -> Result<(), Error> {
+        let router = Router::new().route("/", get(async |_: app::Fails<'_>, _: app::Hangs<'_>| ()));
+        testing::client(App::builder(), router, async |client, _| _ = client.get("/").await).await
+    }
+
+    let exit = run(main).await;
+    assert_eq!(
+        Vec::from_iter(exit.code(0).output.stderr().lines()),
+        [
+            "lifespan: hangs (release): did not finish in 1.0ms; to allow more, raise its `release_timeout`",
+            "lifespan: hangs (release): panicked: in its drop",
+            "lifespan: fails (release): refused",
+            "lifespan: fails (release): panicked: in its drop",
+        ]
+    );
 }
