@@ -58,9 +58,3 @@ impl Retry {
             .build()
     }
 }
-
-impl From<u32> for Retry {
-    fn from(times: u32) -> Self {
-        Self::times(times)
-    }
-}

@@ -2,7 +2,6 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 use std::any::Any;
-use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
@@ -37,8 +36,8 @@ pub fn empty_cell<T: Send + Sync + 'static>() -> Arc<dyn Cell> {
     Arc::new(OnceLock::<T>::new())
 }
 
-/// A field as the user's struct holds it. It is not `Clone`, so neither is the struct.
-pub struct Stored<T>(Arc<OnceLock<T>>);
+/// A cell with its type, as a lease and the user's struct hold it.
+pub(crate) struct Stored<T>(Arc<OnceLock<T>>);
 
 impl<T: Send + Sync + 'static> Stored<T> {
     pub(crate) fn new(cell: Arc<dyn Cell>) -> Self {
@@ -49,7 +48,7 @@ impl<T: Send + Sync + 'static> Stored<T> {
 
 impl<T> Stored<T> {
     #[inline]
-    pub fn optional(this: &Self) -> Option<&T> {
+    pub(crate) fn optional(this: &Self) -> Option<&T> {
         this.0.get()
     }
 }
@@ -59,15 +58,6 @@ impl<T> Deref for Stored<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        self.0.get().expect("this `Option` field is absent; read it through its accessor")
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Stored<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.get() {
-            Some(value) => value.fmt(f),
-            None => f.write_str("None"),
-        }
+        self.0.get().expect("a handle is made only for a field that is present")
     }
 }

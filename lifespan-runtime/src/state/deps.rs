@@ -28,7 +28,7 @@ impl Deps {
         cell.downcast_ref::<OnceLock<T>>().expect("a mention has its field's type").get()
     }
 
-    pub fn stored<T: Send + Sync + 'static>(&self, position: usize) -> Stored<T> {
+    pub(crate) fn stored<T: Send + Sync + 'static>(&self, position: usize) -> Stored<T> {
         Stored::new(self.cells[position].clone().expect("an exposed field has a cell"))
     }
 

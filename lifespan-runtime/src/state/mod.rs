@@ -10,7 +10,8 @@ mod shortcuts;
 mod slot;
 mod store;
 
-pub use self::cell::{Cell, Stored, empty_cell};
+pub(crate) use self::cell::Stored;
+pub use self::cell::{Cell, empty_cell};
 pub use self::deps::Deps;
 pub use self::handle::Handle;
 pub use self::key::{Contains, Key, Lifespan, MountKey, RequestKey, RouterState};
