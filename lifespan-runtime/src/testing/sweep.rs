@@ -3,8 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::fault::{Fault, actions, find};
-use crate::plan::{Code, Options, Output, Plan, Role};
+use crate::plan::{Args, Code, Options, Output, Plan, Role, unbox};
+use crate::state::Deps;
 use crate::{Action, Builder, Error, Failure, FailureKind, Handle, Health, Lifespan, Status};
 
 /// The limit on an injected hang. Nothing is learned by waiting longer.
@@ -16,7 +19,7 @@ const MOMENT: Duration = Duration::from_millis(1);
 /// acquire, task and release, and for an error and a panic in each check, those of mounted children
 /// included. Steps that are switched off or replaced, and per-request fields, are left out.
 ///
-/// The faulty step is not retried, and its hang is cut short, so there is no need for paused time.
+/// A fault is not retried, and a hang is cut short, so there is no need for paused time.
 /// All other steps keep their limits.
 ///
 /// # Panics
@@ -82,8 +85,10 @@ impl Case<'_> {
         self.fault.replace(node, self.action);
         // The step is known to be switched on, so its `when` can go with its other settings.
         match (self.action, self.fault) {
-            (Action::Acquire, Fault::Hang) => node.step.options = Some(SHORT_ACQUIRE),
-            (Action::Release, Fault::Hang) => node.step.options = Some(SHORT_RELEASE),
+            (Action::Acquire, Fault::Hang) => node.step.options = Some(Code::Async(short_acquire)),
+            (Action::Release, Fault::Hang) => {
+                node.step.options = Some(Code::Async(short_release::<A>))
+            }
             (Action::Release, _) => {}
             _ => node.step.options = None,
         }
@@ -121,9 +126,23 @@ impl fmt::Display for Case<'_> {
     }
 }
 
-const SHORT_ACQUIRE: Code = Code::Async(|_, _| Box::pin(limits(Some(MOMENT), None)));
-const SHORT_RELEASE: Code = Code::Async(|_, _| Box::pin(limits(None, Some(MOMENT))));
+fn short_acquire<'f>(_: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async {
+        Ok(Some(Box::new(Options { timeout: Some(MOMENT), ..Options::default() }) as _))
+    })
+}
 
-async fn limits(timeout: Option<Duration>, release_timeout: Option<Duration>) -> Output {
-    Ok(Some(Box::new(Options { timeout, release_timeout, ..Options::default() })))
+/// Keeps the step's other settings, without which its acquire may never succeed.
+fn short_release<'f, A: Lifespan>(deps: &'f Deps, args: Args<'f>) -> BoxFuture<'f, Output> {
+    let plan = Plan::new(A::table());
+    let written = plan.fields().find(|(_, node)| node.path == deps.step());
+    let written = written.and_then(|(_, node)| node.step.options);
+    Box::pin(async move {
+        let options = match written {
+            Some(Code::Async(options)) => options(deps, args).await?.map(unbox),
+            _ => None,
+        };
+        let options = Options { release_timeout: Some(MOMENT), ..options.unwrap_or_default() };
+        Ok(Some(Box::new(options) as _))
+    })
 }

@@ -150,6 +150,33 @@ async fn a_release_that_relies_on_a_later_release_is_found_in_a_child() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_release_is_made_to_hang_even_if_its_acquire_needs_a_retry() {
+    #[lifespan]
+    struct App {
+        #[input]
+        events: Events,
+        #[resource(
+            acquire = {
+                events.push("try");
+                (events.so_far().len() > 1).then_some(()).ok_or("not yet")?;
+            },
+            release = events.push("release"),
+            retry = 1,
+        )]
+        db: (),
+    }
+
+    let mut runs = Vec::new();
+    assert_unwinds(|| {
+        runs.push(Events::default());
+        App::builder(runs[runs.len() - 1].clone())
+    })
+    .await;
+    let runs: Vec<_> = runs.iter().map(|events| events.take().join(" ")).collect();
+    assert_eq!(runs, ["try try release", "", "", "", "try try", "try try", "try try"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_handle_that_only_a_healthy_task_lets_go_is_found() {
     #[lifespan]
     struct Unsound {
