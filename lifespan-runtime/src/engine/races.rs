@@ -3,6 +3,7 @@
 //!
 //! No timer ever fires here, so a wake-up that is lost shows as a deadlock.
 
+use std::future::pending;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -19,6 +20,7 @@ use super::tasks::Tasks;
 use crate::launch::{Setup, Watch};
 use crate::run::Run;
 use crate::state::Reservation;
+use crate::tracker::{Label, Tracker};
 use crate::{Builder, Handle, Link, lifespan};
 
 const SCHEDULES: usize = 1500;
@@ -152,4 +154,22 @@ fn a_link_never_leads_to_the_run_that_reuses_its_slot() {
         second.stop();
         join([stale, fresh]);
     });
+}
+
+#[test]
+fn a_task_that_ends_before_it_is_noted_leaves_the_next_one_cancellable() {
+    let scenario = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().expect("a runtime");
+        let (tracker, mut next) = (Tracker::default(), None);
+        tracker.launch(Label::default(), |ticket| {
+            // The next task gets the same key.
+            drop(ticket);
+            next = Some(tracker.spawn(runtime.handle(), Label::default(), pending::<()>()));
+            runtime.spawn(async {})
+        });
+        tracker.cancel();
+        runtime.block_on(tokio::task::yield_now());
+        assert!(next.is_some_and(|next| next.is_finished()));
+    };
+    shuttle::check_dfs(scenario, Some(1));
 }

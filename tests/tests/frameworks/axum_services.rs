@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 
+use axum::body::HttpBody;
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::handler::HandlerWithoutStateExt;
@@ -173,5 +174,18 @@ async fn bodies_continue_and_pipelining_work_as_in_hyper() {
     client.send(format!("one{head}\r\ntwo")).await.unwrap();
     assert_eq!(client.response().await.unwrap().body, "one");
     assert_eq!(client.response().await.unwrap().body, "two");
+    served.stop().await;
+}
+
+#[tokio::test]
+async fn a_bare_service_sees_the_requests_length_and_its_response_gets_one() {
+    let measure = service_fn(async |request: Request| {
+        let length = request.body().size_hint().exact();
+        Ok::<_, Infallible>(format!("{length:?}").into_response())
+    });
+    let served = start(Server::with(ANY_PORT, move |_| measure)).await;
+    let mut client = Http1::connect(served.address()).await.unwrap();
+    let response = client.post("/", "text/plain", "four").await.unwrap();
+    assert_eq!((response.header("content-length"), &*response.body), (Some("7"), "Some(4)"));
     served.stop().await;
 }

@@ -6,13 +6,16 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
+use axum::response::Response;
 use axum::routing::get;
+use futures_util::FutureExt;
 use lifespan::axum::PerRequestLayer;
 use lifespan::{BoxError, Handle, Link, Running, lifespan};
 use lifespan_tests::Events;
 use lifespan_tests::client::{self, Http1};
 use tokio::net::TcpListener;
-use tower::{Layer, ServiceExt};
+use tower::limit::ConcurrencyLimit;
+use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::fetch;
 
@@ -93,4 +96,12 @@ async fn a_service_error_is_no_success() {
     assert_eq!(result.unwrap_err().to_string(), "lost");
     assert_eq!(events.take(), ["begin", "Status(500)"]);
     running.shutdown().await.unwrap();
+}
+
+#[tokio::test]
+async fn the_layer_passes_back_pressure_on() {
+    let stalled = service_fn(|_: Request| pending::<Result<Response, BoxError>>());
+    let mut service = PerRequestLayer.layer(ConcurrencyLimit::new(stalled, 1));
+    let _first = service.ready().await.unwrap().call(<Request>::default());
+    assert!(service.ready().now_or_never().is_none());
 }

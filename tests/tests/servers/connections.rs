@@ -1,12 +1,21 @@
 //! Connections without a request in progress as the stop begins.
 
+use std::io;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::routing::get;
 use futures_util::future::join_all;
+use futures_util::stream;
+use lifespan::Handle;
 use lifespan_tests::client::{Frames, Http1, tcp};
 use lifespan_tests::process::Signal;
+use tokio::sync::mpsc;
 
-use crate::table::{Column, assert_done, row, row_where};
+use crate::in_process::{App, connect};
+use crate::table::{Column, assert_done, refused, row, row_where};
 
 #[test]
 fn an_idle_connection_is_closed_without_waiting_for_anything() {
@@ -64,7 +73,7 @@ async fn conclusively(scenario: impl AsyncFn() -> bool) {
 async fn finish_late(column: Column, earlier_request: bool, split: impl Fn(&[u8]) -> usize) {
     conclusively(async || {
         let mut service = column.start(&[]).await;
-        let request = column.first_request("/answer/succeed");
+        let request = column.first_request("/answer/wait");
         let (beginning, rest) = request.split_at(split(&request));
         let began = Instant::now();
         let mut client = Http1::over(service.stream().await);
@@ -80,6 +89,8 @@ async fn finish_late(column: Column, earlier_request: bool, split: impl Fn(&[u8]
         if began.elapsed() > Duration::from_millis(950) {
             return false;
         }
+        service.wait_for("request begins").await;
+        service.go();
         let answer = client.closed().await;
         assert!(answer.windows(4).any(|text| text == b"done"), "it got {answer:?}");
         drop(client);
@@ -146,6 +157,21 @@ fn an_http2_client_that_ignores_goaway_does_not_hold_up_the_stop() {
 }
 
 #[test]
+fn an_http2_client_that_talks_but_never_asks_does_not_hold_up_the_stop() {
+    let http2 = |column: &Column| column.http2;
+    row_where(http2, async |column| {
+        let mut service = column.start(&[]).await;
+        let mut client = Frames::over(service.stream().await).await.unwrap();
+        client.next_of(Frames::SETTINGS).await.unwrap();
+
+        service.terminate();
+        client.next_of(Frames::GOAWAY).await.unwrap();
+        let _ = client.send(Frames::PING, 0, 0, &[0; 8]).await;
+        service.stops_cleanly_after(&[]).await;
+    });
+}
+
+#[test]
 fn an_http2_request_that_crosses_goaway_is_answered() {
     let http2 = |column: &Column| column.http2;
     row_where(http2, async |column| {
@@ -166,4 +192,34 @@ fn an_http2_request_that_crosses_goaway_is_answered() {
         drop(client);
         service.stops_cleanly_after(&["request ends"]).await;
     });
+}
+
+/// Its head went out before the stop, so it could not say `Connection: close`.
+#[tokio::test]
+async fn the_request_after_a_response_that_spans_the_stop_is_answered() {
+    let (chunks, mut sent) = mpsc::unbounded_channel::<io::Result<Bytes>>();
+    let body = Body::from_stream(stream::poll_fn(move |cx| sent.poll_recv(cx)));
+    let body = Arc::new(Mutex::new(body));
+    let stop = async move |app: Handle<'_, App>| Handle::request_stop(&app);
+    let router = Router::new()
+        .route("/", get(async move || std::mem::take(&mut *body.lock().unwrap())))
+        .route("/stop", get(stop));
+    let stream = connect(router).await;
+    let address = stream.peer_addr().unwrap();
+    let mut client = Http1::over(stream);
+    client.send_get("/").await.unwrap();
+    assert_eq!(client.head().await.unwrap().header("connection"), None);
+
+    lifespan_tests::client::get(address, "/stop").await.unwrap();
+    refused(address).await;
+    // Longer than a kept-alive connection gets after its last response.
+    tokio::time::sleep(Duration::from_millis(200)).await;
+
+    // A paused clock stands still while a thread works, however slow the rest of this test is.
+    let (_working, done) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || done.recv());
+    tokio::time::pause();
+    drop(chunks);
+    assert_eq!(client.chunk().await.unwrap(), None);
+    assert_eq!(client.get("/").await.unwrap().header("connection"), Some("close"));
 }

@@ -1,6 +1,6 @@
 //! The drain: still serving, while telling every client and load balancer to go elsewhere.
 
-use lifespan_tests::client::Frames;
+use lifespan_tests::client::{Frames, Http1};
 use lifespan_tests::process::Signal;
 
 use crate::table::{Column, Service, own_address, refused, row, row_where};
@@ -80,5 +80,22 @@ fn the_listener_closes_when_the_delay_is_over() {
         refused(service.address).await;
         assert!(began.elapsed().as_millis() >= 500);
         service.stops_cleanly_after(&[]).await;
+    });
+}
+
+#[test]
+fn a_response_without_a_body_is_not_logged_as_dropped() {
+    let applies = |column: &Column| column.is_plain() && !column.http2;
+    row_where(applies, async |column| {
+        let mut service = start(column, "5m").await;
+        drain(&service).await;
+        for (request, status) in [("GET /missing", 404), ("HEAD /readyz", 503)] {
+            let mut client = Http1::over(service.stream().await);
+            client.send(format!("{request} HTTP/1.1\r\nhost: test\r\n\r\n")).await.unwrap();
+            assert_eq!(client.head().await.unwrap().status, status);
+        }
+
+        service.signal_again(Signal::SIGTERM).await;
+        service.stops_cleanly_after(&[]).await.never_said("request dropped");
     });
 }

@@ -3,25 +3,16 @@
 use std::time::Duration;
 
 use axum::Router;
-use lifespan::axum::Server;
-use lifespan::lifespan;
-use lifespan_tests::client::Frames;
+use lifespan_tests::client::{Frames, Http1};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use crate::in_process::connect;
 use crate::table::Column;
-
-#[lifespan]
-struct App {}
 
 /// Sends `bytes`, which begin with a whole request, and gives the minutes until the server closes.
 async fn minutes_held_by(bytes: &[u8]) -> u64 {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-    let server = Server::new(listener, Router::new().fallback(async || "done"));
-    tokio::spawn(App::builder().stop_on(std::future::pending::<()>()).serve(server));
-
+    let mut client = connect(Router::new().fallback(async || "done")).await;
     client.write_all(bytes).await.unwrap();
     let mut received = Vec::new();
     while !received.windows(4).any(|text| text == b"done") {
@@ -55,4 +46,15 @@ async fn half_a_head_that_came_with_the_request_before_cannot_hold_a_connection(
 async fn half_of_a_later_http2_head_cannot_hold_a_connection() {
     let half = Frames::encode(Frames::HEADERS, 0, 3, &Frames::header_block(&[(":method", "GET")]));
     assert_eq!(minutes_held_by(&[request(true), half].concat()).await, 11);
+}
+
+#[tokio::test]
+async fn each_request_starts_the_idle_time_over() {
+    let mut client = Http1::over(connect(Router::new()).await);
+    for _ in 0..3 {
+        assert_eq!(client.get("/").await.unwrap().status, 404);
+        tokio::time::pause();
+        sleep(Duration::from_secs(8 * 60)).await;
+        tokio::time::resume();
+    }
 }

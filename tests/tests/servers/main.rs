@@ -7,6 +7,7 @@ mod connections;
 mod deadline;
 mod draining;
 mod idle_timeout;
+mod in_process;
 mod listeners;
 mod requests;
 mod stalls;

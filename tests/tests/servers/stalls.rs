@@ -6,25 +6,14 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use lifespan::axum::Server;
-use lifespan::lifespan;
-use lifespan_tests::client::{Frames, Http1, Http2, tcp};
+use lifespan_tests::client::{Frames, Http1, Http2};
 use lifespan_tests::soon;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-#[lifespan]
-struct App {}
-
-async fn connect(router: Router<lifespan::Link<App>>) -> TcpStream {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = tcp(listener.local_addr().unwrap()).await.unwrap();
-    let server = Server::new(listener, router);
-    tokio::spawn(App::builder().stop_on(std::future::pending::<()>()).serve(server));
-    client
-}
+use crate::in_process::{App, connect};
 
 /// Gives the whole minutes until `happened`, or `None` after `most` of them. It goes in steps,
 /// because paused time jumps to the next timer without waiting for a socket.
