@@ -57,9 +57,23 @@ impl fmt::Display for Phase {
     }
 }
 
+impl Status {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Starting => "starting",
+            Self::Up => "up",
+            Self::Off => "off",
+            Self::Degraded => "degraded",
+            Self::Failing => "failing",
+            Self::Down => "down",
+        }
+    }
+}
+
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(self.name())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The answers to `/livez` and `/readyz`, for any framework.
 
-use serde_json::{Map, json};
+use std::collections::BTreeMap;
 
 use crate::run::Run;
 
@@ -35,12 +35,10 @@ impl Probe {
             Self::Ready if health.is_degraded() => (200, "degraded"),
             _ => (200, "ok"),
         };
-        let fields: Map<_, _> = health
-            .fields()
-            .map(|(path, status)| (path.to_owned(), status.to_string().into()))
-            .collect();
-        let body =
-            json!({ "status": status, "phase": health.phase().to_string(), "fields": fields });
-        (code, body.to_string())
+        let fields: BTreeMap<_, _> =
+            health.fields().map(|(path, status)| (path, status.name())).collect();
+        let fields = serde_json::to_string(&fields).expect("a map of strings is valid JSON");
+        let phase = health.phase();
+        (code, format!(r#"{{"fields":{fields},"phase":"{phase}","status":"{status}"}}"#))
     }
 }
