@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{self, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
+use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
 pub const FLAG: &str = "--child";
@@ -39,7 +40,7 @@ impl Child {
     /// Sends SIGTERM, and gives the moment at which it did.
     pub fn terminate(&self) -> Result<Instant> {
         let sent = Instant::now();
-        kill(Pid::from_raw(self.process.id().try_into()?), Signal::SIGTERM)?;
+        kill(self.id()?, Signal::SIGTERM)?;
         Ok(sent)
     }
 
@@ -56,14 +57,13 @@ impl Child {
         Ok(line.context("no VmRSS")?.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
     }
 
-    /// The processor time of its threads so far.
+    /// Its processor time so far.
     pub fn cpu_seconds(&self) -> Result<f64> {
-        let mut nanoseconds = 0.0;
-        for thread in std::fs::read_dir(format!("/proc/{}/task", self.process.id()))? {
-            let stat = std::fs::read_to_string(thread?.path().join("schedstat"))?;
-            nanoseconds += stat.split(' ').next().unwrap_or_default().parse::<f64>()?;
-        }
-        Ok(nanoseconds / 1e9)
+        Ok(Duration::from(clock_getcpuclockid(self.id()?)?.now()?).as_secs_f64())
+    }
+
+    fn id(&self) -> Result<Pid> {
+        Ok(Pid::from_raw(self.process.id().try_into()?))
     }
 }
 
