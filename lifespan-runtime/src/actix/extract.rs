@@ -63,8 +63,14 @@ fn no_link(why: &str) -> Unavailable {
 
 /// The nearest link in the app's data comes first, so that a scope can choose among mounts.
 #[inline]
-fn link<A: Lifespan>(request: &HttpRequest) -> Result<Link<A>, Unavailable> {
-    request.app_data().copied().map_or_else(|| Root::of(request)?.mounted(), Ok)
+fn with_link<A: Lifespan, T>(
+    request: &HttpRequest,
+    then: impl FnOnce(Link<A>) -> Result<T, Unavailable>,
+) -> Result<T, Unavailable> {
+    match request.app_data() {
+        Some(link) => then(*link),
+        None => then(Root::of(request)?.mounted()?),
+    }
 }
 
 impl<A: Lifespan> FromRequest for Link<A> {
@@ -73,7 +79,7 @@ impl<A: Lifespan> FromRequest for Link<A> {
 
     #[inline]
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(link(request))
+        ready(with_link(request, Ok))
     }
 }
 
@@ -83,7 +89,7 @@ impl<K: Key> FromRequest for Handle<'_, K> {
 
     #[inline]
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(link(request).and_then(Link::handle))
+        ready(with_link(request, Link::handle))
     }
 }
 
@@ -95,8 +101,10 @@ impl<'a, K: RequestKey> FromRequest for PerRequest<'a, K> {
         let request = request.clone();
         Box::pin(async move {
             let scope = request.extensions().get::<RequestScope>().cloned();
-            RequestScope::lend(scope.as_ref(), link(&request)?, || per_request::head(&request))
-                .await
+            RequestScope::lend(scope.as_ref(), with_link(&request, Ok)?, || {
+                per_request::head(&request)
+            })
+            .await
         })
     }
 }

@@ -1,18 +1,37 @@
 //! `#[derive(Extract)]` for actix-web: the fields as nested pairs, which it extracts unboxed.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 pub use actix_web::dev::Payload;
 pub use actix_web::{FromRequest, HttpRequest};
-use futures_util::TryFutureExt;
-use futures_util::future::MapOk;
 
-pub type Extracting<Pairs, T> = MapOk<<Pairs as FromRequest>::Future, fn(Pairs) -> T>;
+pin_project_lite::pin_project! {
+    /// `map_ok` would move the pairs' future once more, which costs as much as the extraction.
+    pub struct Extracting<Pairs: FromRequest, T> {
+        #[pin]
+        pairs: Pairs::Future,
+        assemble: fn(Pairs) -> T,
+    }
+}
 
+#[inline]
 pub fn extract<Pairs: FromRequest, T>(
     request: &HttpRequest,
     payload: &mut Payload,
     assemble: fn(Pairs) -> T,
 ) -> Extracting<Pairs, T> {
-    Pairs::from_request(request, payload).map_ok(assemble)
+    Extracting { pairs: Pairs::from_request(request, payload), assemble }
+}
+
+impl<Pairs: FromRequest, T> Future for Extracting<Pairs, T> {
+    type Output = Result<T, Pairs::Error>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.pairs.poll(cx).map_ok(*this.assemble)
+    }
 }
 
 /// Gives the pairs a parameter's name, since a public impl cannot show a private field's type.
@@ -60,7 +79,11 @@ macro_rules! __extract_actix {
         }
     };
     (@pairs) => { () };
+    (@pairs $last:ty,) => { $last };
     (@pairs $ty:ty, $($rest:ty,)*) => { ($ty, $crate::__extract_actix!(@pairs $($rest,)*)) };
+    (@assemble $pairs:ident [$($done:tt)*] $last:tt) => {
+        $crate::__extract_actix!(@assemble $pairs [$($done)* $last $pairs])
+    };
     // Each round of this rule has a `__value` of its own.
     (@assemble $pairs:ident [$($done:tt)*] $member:tt $($rest:tt)*) => {{
         let (__value, $pairs) = $pairs;

@@ -6,7 +6,6 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
-use super::slot::AnyLease;
 use crate::plan::ScopeId;
 use crate::sync::thread_local;
 
@@ -19,7 +18,8 @@ pub(super) struct Place {
     pub(super) field: usize,
 }
 
-type Shortcut = Option<(u64, Weak<dyn Any + Send + Sync>)>;
+/// The box holds a `Weak` to the lease.
+type Shortcut = Option<(u64, Box<dyn Any>)>;
 
 thread_local! {
     /// By slot, scope and field, each with its generation. Slots are reused, so this stays small.
@@ -27,25 +27,27 @@ thread_local! {
 }
 
 #[inline]
-pub(super) fn follow(place: Place) -> Option<AnyLease> {
+pub(super) fn follow<L: Any>(place: Place) -> Option<Arc<L>> {
     let follow = |shortcuts: &RefCell<Vec<Vec<Vec<Shortcut>>>>| match shortcuts
         .borrow()
         .get(place.slot)?
         .get(place.scope)?
         .get(place.field)?
     {
-        Some((generation, lease)) if *generation == place.generation => lease.upgrade(),
+        Some((generation, lease)) if *generation == place.generation => {
+            lease.downcast_ref::<Weak<L>>()?.upgrade()
+        }
         _ => None,
     };
     // A thread that is ending has no shortcuts.
     SHORTCUTS.try_with(follow).ok()?
 }
 
-pub(super) fn remember(place: Place, lease: &AnyLease) {
+pub(super) fn remember(place: Place, lease: Box<dyn Any>) {
     let _ = SHORTCUTS.try_with(|shortcuts| {
         let mut shortcuts = shortcuts.borrow_mut();
         let fields = grown_to(grown_to(&mut shortcuts, place.slot), place.scope);
-        *grown_to(fields, place.field) = Some((place.generation, Arc::downgrade(lease)));
+        *grown_to(fields, place.field) = Some((place.generation, lease));
     });
 }
 

@@ -56,16 +56,27 @@ impl Slot {
         if self.memory.open.load(Acquire) != self.generation {
             return None;
         }
-        let place = Place { slot: self.memory.number, generation: self.generation, scope, field };
-        let make = |origin| Lease::<V>::new(origin).map(|lease| lease as AnyLease);
-        shortcuts::follow(place).or_else(|| self.ask_shard(place, make))?.downcast().ok()
+        match shortcuts::follow(self.place(scope, field)) {
+            None => self.ask_shard(scope, field),
+            lease => lease,
+        }
     }
 
     #[cold]
-    fn ask_shard(self, place: Place, make: fn(Origin) -> Option<AnyLease>) -> Option<AnyLease> {
-        let lease = self.with_shard(|shard| shard.lease(place.scope, place.field, make))??;
-        shortcuts::remember(place, &lease);
+    fn ask_shard<V: Send + Sync + 'static>(
+        self,
+        scope: ScopeId,
+        field: usize,
+    ) -> Option<Arc<Lease<V>>> {
+        let make = |origin| Lease::<V>::new(origin).map(|lease| lease as AnyLease);
+        let lease = self.with_shard(|shard| shard.lease(scope, field, make))??.downcast().ok()?;
+        shortcuts::remember(self.place(scope, field), Box::new(Arc::downgrade(&lease)));
         Some(lease)
+    }
+
+    #[inline]
+    fn place(self, scope: ScopeId, field: usize) -> Place {
+        Place { slot: self.memory.number, generation: self.generation, scope, field }
     }
 
     pub(crate) fn run(self) -> Option<Arc<Run>> {
