@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::extract::{Extension, FromRequestParts, State};
+use axum::extract::{Extension, FromRef, FromRequestParts, State};
 use axum::http::Request;
 use axum::http::request::Parts;
 use futures_util::FutureExt;
@@ -14,6 +14,19 @@ use super::{Both, CALLS, Large, Parent, ROUNDS, Resource, Small, large, small};
 use crate::measure::{compare, per_call};
 use crate::table::{Target, Unit, row};
 
+#[derive(Clone, Default, FromRef)]
+struct Pair {
+    one: Arc<Resource>,
+    other: Arc<[Resource; 1]>,
+}
+
+#[derive(FromRequestParts)]
+#[from_request(state(Pair))]
+struct BothStates {
+    one: State<Arc<Resource>>,
+    other: State<Arc<[Resource; 1]>>,
+}
+
 pub(super) fn run(
     threads: usize,
     on: &str,
@@ -22,10 +35,10 @@ pub(super) fn run(
     parent: Link<Parent>,
 ) -> Result<()> {
     let arc = Arc::<Resource>::default();
-    let pair: [Arc<Resource>; 2] = Default::default();
+    let pair = Pair::default();
     let arcs: [Arc<Resource>; 8] = Default::default();
 
-    let [field, of_200, whole, mounted, derived, state, two, eight, extension] = compare(
+    let [field, of_200, whole, mounted, derived, state, two, both, eight, extension] = compare(
         ROUNDS,
         [
             &|| routed(threads, &small, |value: small::Value<'_>| *value),
@@ -34,11 +47,8 @@ pub(super) fn run(
             &|| routed(threads, &parent, |value: small::Value<'_>| *value),
             &|| routed(threads, &parent, |both: Both<'_>| *both.own + *both.mounted),
             &|| routed(threads, &arc, |State(arc): State<Arc<Resource>>| arc.0),
-            &|| {
-                routed(threads, &pair, |State(pair): State<[Arc<Resource>; 2]>| {
-                    pair[0].0 + pair[1].0
-                })
-            },
+            &|| routed(threads, &pair, |State(pair): State<Pair>| pair.one.0 + pair.other[0].0),
+            &|| routed(threads, &pair, |both: BothStates| both.one.0.0 + both.other[0].0),
             &|| routed(threads, &arcs, |State(arcs): State<[Arc<Resource>; 8]>| arcs[7].0),
             &|| Ok(through_extension(threads, &arc)),
         ],
@@ -56,6 +66,7 @@ pub(super) fn run(
     show("the whole state of 200", whole, "`State<Arc<_>>`", state, Target::Better(1.0));
     show("a mounted field", mounted, "`State<Arc<_>>`", state, Target::Better(1.0));
     show("a derived extractor of two", derived, "`State` of 2 `Arc`s", two, Target::Better(1.0));
+    show("a derived extractor of two", derived, "axum's own derive", both, Target::Better(1.0));
     Ok(())
 }
 
@@ -69,8 +80,8 @@ where
     Ok(per_call(threads, CALLS, || {
         let mut parts = head();
         move || {
-            let clones = black_box([state.clone(), state.clone(), state.clone()]);
-            black_box(read(extract(&mut parts, &clones[2])));
+            let clones = [state.clone(), state.clone(), state.clone()];
+            black_box(read(extract(&mut parts, &black_box(&clones)[2])));
         }
     }))
 }

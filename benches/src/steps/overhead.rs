@@ -6,13 +6,13 @@ use std::time::Instant;
 use anyhow::Result;
 use lifespan::lifespan;
 use seq_macro::seq;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::measure::compare;
 use crate::table::{Target, Unit, row};
 
 macro_rules! time {
-    ($runtime:ident, $steps:literal) => {{
+    ($runtimes:ident, $steps:literal) => {{
         seq!(N in 0..$steps {
             #[lifespan]
             struct Steps {
@@ -24,19 +24,23 @@ macro_rules! time {
             black_box(std::array::from_fn::<_, $steps, _>(black_box));
             Ok(())
         };
-        let [ours, theirs] = compare(
-            101,
-            [&|| $runtime.block_on(a_step($steps, engine)), &|| $runtime.block_on(a_step($steps, by_hand))],
-        )?;
-        let work = format!("a step, of {} that do nothing", $steps);
-        row(&work, ours, "by hand", theirs, Unit::Seconds, Target::Under(10e-6));
+        for (runtime, on) in $runtimes {
+            let [ours, theirs] = compare(
+                101,
+                [&|| runtime.block_on(a_step($steps, engine)), &|| runtime.block_on(a_step($steps, by_hand))],
+            )?;
+            let work = format!("a step, of {} that do nothing, {on}", $steps);
+            row(&work, ours, "by hand", theirs, Unit::Seconds, Target::Under(10e-6));
+        }
     }};
 }
 
 pub fn run(runtime: &Runtime) -> Result<()> {
-    time!(runtime, 10);
-    time!(runtime, 100);
-    time!(runtime, 1000);
+    let one_thread = Builder::new_current_thread().enable_all().build()?;
+    let runtimes = [(&one_thread, "one thread"), (runtime, "all cores")];
+    time!(runtimes, 10);
+    time!(runtimes, 100);
+    time!(runtimes, 1000);
     Ok(())
 }
 
