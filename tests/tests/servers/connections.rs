@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::routing::get;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use futures_util::stream;
 use lifespan::Handle;
 use lifespan_tests::client::{Frames, Http1, tcp};
@@ -59,6 +59,8 @@ fn a_client_that_says_nothing_or_stalls_does_not_hold_up_the_stop() {
     });
 }
 
+const WITHIN_A_MOMENT: Duration = Duration::from_millis(950);
+
 /// Repeats `scenario` until the machine was fast enough for it to prove something.
 async fn conclusively(scenario: impl AsyncFn() -> bool) {
     for _ in 0..20 {
@@ -86,7 +88,7 @@ async fn finish_late(column: Column, earlier_request: bool, split: impl Fn(&[u8]
         // Longer than a kept-alive connection gets if it has sent nothing.
         tokio::time::sleep(Duration::from_millis(200)).await;
         let _ = client.send(rest).await;
-        if began.elapsed() > Duration::from_millis(950) {
+        if began.elapsed() > WITHIN_A_MOMENT {
             return false;
         }
         service.wait_for("request begins").await;
@@ -117,28 +119,39 @@ fn half_of_a_later_request_head_gets_a_moment_too() {
 
 #[test]
 fn requests_that_wait_in_the_kernel_as_the_signal_arrives_are_answered() {
-    row(async |column| {
-        let mut service = column.start(&[]).await;
-        let mut accepted = service.connect().await;
-        accepted.hello().await;
-        // Past the time in which a connection still counts as busy.
-        tokio::time::sleep(Duration::from_millis(150)).await;
+    row(async |column| conclusively(async || wait_in_the_kernel(column).await).await);
+}
 
-        service.signal(Signal::SIGSTOP);
-        let count = if column.tls { 3 } else { 30 };
-        let backlog = join_all((0..count).map(|_| tcp(service.address))).await;
-        let requests = join_all(backlog.into_iter().map(async |stream| {
-            column.client(stream.unwrap()).await.unwrap().hello().await;
-        }));
-        let signal = async {
-            // The requests are polled first. This lets the HTTP/2 clients' tasks write them.
-            tokio::time::sleep(Duration::from_millis(20)).await;
-            service.terminate();
-            service.signal(Signal::SIGCONT);
-        };
-        tokio::join!(biased; accepted.hello(), requests, signal);
-        service.stops_cleanly_after(&[]).await;
-    });
+async fn wait_in_the_kernel(column: Column) -> bool {
+    let mut service = column.start(&[]).await;
+    let mut accepted = service.connect().await;
+    accepted.hello().await;
+    // Past the time in which a connection still counts as busy.
+    tokio::time::sleep(Duration::from_millis(150)).await;
+
+    service.signal(Signal::SIGSTOP);
+    let began = Instant::now();
+    let count = if column.tls { 3 } else { 30 };
+    let backlog = join_all((0..count).map(|_| tcp(service.address))).await;
+    let requests = try_join_all(
+        backlog
+            .into_iter()
+            .map(async |stream| column.client(stream.unwrap()).await?.call("/answer/hello").await),
+    );
+    let signal = async {
+        // The requests are polled first. This lets the HTTP/2 clients' tasks write them.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        service.terminate();
+        service.signal(Signal::SIGCONT);
+    };
+    let (_, responses, ()) = tokio::join!(biased; accepted.hello(), requests, signal);
+    // A TLS client cannot send its request ahead, and its handshake gets only a moment.
+    if column.tls && responses.is_err() && began.elapsed() > WITHIN_A_MOMENT {
+        return false;
+    }
+    responses.unwrap().iter().for_each(assert_done);
+    service.stops_cleanly_after(&[]).await;
+    true
 }
 
 #[test]

@@ -3,10 +3,16 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
+use axum::Router;
+use lifespan::Address;
+use lifespan::axum::Server;
 use lifespan_tests::client::tcp;
 use lifespan_tests::process::Process;
+use tokio::time::{Instant, sleep};
 
+use crate::in_process::App;
 use crate::table::{Column, RELEASES, Service, own_address, refused, row, row_where};
 
 #[test]
@@ -19,7 +25,7 @@ fn new_clients_are_refused_while_the_stop_waits_for_a_request() {
         // Only a listener that is really closed lets a successor bind.
         lifespan_tests::soon("the port to come free", async {
             while TcpListener::bind(service.address).is_err() {
-                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+                sleep(Duration::from_millis(10)).await;
             }
         })
         .await;
@@ -150,4 +156,16 @@ fn no_port_is_bound_before_the_last_step() {
         process.wait_for("cache.acquire begins").await;
         assert_eq!(tcp(address).await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
     });
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_server_waits_only_for_handshakes_and_only_on_its_own_port() {
+    let given = TcpListener::bind(own_address()).unwrap();
+    let handshakes = if cfg!(target_os = "linux") { 5 } else { 0 };
+    for (address, wait) in [(Address::from(given), 0), (own_address().into(), handshakes)] {
+        let began = Instant::now();
+        let builder = App::builder().stop_on(sleep(Duration::from_secs(1)));
+        builder.serve(Server::new(address, Router::new())).await.unwrap();
+        assert_eq!(began.elapsed().as_millis(), 1000 + wait);
+    }
 }
