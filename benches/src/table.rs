@@ -38,7 +38,7 @@ pub fn row(work: &str, ours: f64, beside: &str, theirs: f64, unit: Unit, target:
         Target::Under(most) => format!("under {}: {}", unit.show(most), verdict(ours <= most)),
     };
     let (ours, theirs) = (unit.show(ours), unit.show(theirs));
-    let digits = if ratio < 0.1 { 4 } else { 2 };
+    let digits = if ratio < 0.1 || (0.99..1.01).contains(&ratio) { 4 } else { 2 };
     println!("| {work} | {ours} | {beside} | {theirs} | {ratio:.digits$} | {target} |");
 }
 

@@ -15,7 +15,7 @@ use crate::plan::ScopeId;
 use crate::run::Run;
 use crate::sync::{AtomicU64, Mutex, Padded, Sharded};
 
-pub(super) type AnyLease = Arc<dyn Any + Send + Sync>;
+type AnyLease = Arc<dyn Any + Send + Sync>;
 
 static FREE: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
