@@ -5,9 +5,9 @@ use std::time::Duration;
 use axum::Router;
 use lifespan_tests::client::{Frames, Http1};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
-use crate::in_process::connect;
+use crate::in_process::{connect, pass};
 use crate::table::Column;
 
 /// Sends `bytes`, which begin with a whole request, and gives the minutes until the server closes.
@@ -53,8 +53,6 @@ async fn each_request_starts_the_idle_time_over() {
     let mut client = Http1::over(connect(Router::new()).await);
     for _ in 0..3 {
         assert_eq!(client.get("/").await.unwrap().status, 404);
-        tokio::time::pause();
-        sleep(Duration::from_secs(8 * 60)).await;
-        tokio::time::resume();
+        pass(8 * 60).await;
     }
 }

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-use crate::in_process::{App, connect};
+use crate::in_process::{App, connect, pass};
 
 /// Gives the whole minutes until `happened`, or `None` after `most` of them. It goes in steps,
 /// because paused time jumps to the next timer without waiting for a socket.
@@ -56,14 +56,6 @@ async fn a_client_that_stops_reading_cannot_keep_its_response_for_ever() {
     tokio::time::pause();
     let minutes = minutes_until(60, || body.is_closed()).await;
     assert!(minutes.is_some_and(|minutes| minutes >= 11), "after {minutes:?} minutes");
-}
-
-/// Lets `seconds` go by. The clock runs again afterwards, so that it cannot jump while bytes are on
-/// their way.
-async fn pass(seconds: u64) {
-    tokio::time::pause();
-    sleep(Duration::from_secs(seconds)).await;
-    tokio::time::resume();
 }
 
 /// Sends a head with `framing`, and `pieces` 30 s apart. Gives how the body ended, if it does within
