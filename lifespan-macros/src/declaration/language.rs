@@ -38,6 +38,7 @@ impl Kind {
                 Check,
                 Timeout,
                 ReleaseTimeout,
+                CheckTimeout,
                 Retry,
                 When,
                 OnError,
@@ -96,6 +97,7 @@ pub enum Key {
     When,
     Timeout,
     ReleaseTimeout,
+    CheckTimeout,
     Retry,
     Every,
     Workers,
@@ -108,7 +110,7 @@ pub enum Key {
 
 impl Key {
     /// Every spelling, with an example of its use. A key's first spelling is its name.
-    const SPELLINGS: [(&str, Self, &str); 20] = [
+    const SPELLINGS: [(&str, Self, &str); 21] = [
         ("acquire", Self::Acquire, "acquire = connect().await?"),
         ("release", Self::Release, "release = value.close().await"),
         ("check", Self::Check, "check = value.ping().await?"),
@@ -121,6 +123,7 @@ impl Key {
         ("when", Self::When, "when = config.enabled"),
         ("timeout", Self::Timeout, "timeout = \"10s\""),
         ("release_timeout", Self::ReleaseTimeout, "release_timeout = \"10s\""),
+        ("check_timeout", Self::CheckTimeout, "check_timeout = \"5s\""),
         ("retry", Self::Retry, "retry = 3"),
         ("every", Self::Every, "every = \"30s\""),
         ("workers", Self::Workers, "workers = 4"),
@@ -132,8 +135,14 @@ impl Key {
     ];
 
     /// The keys that are evaluated once, at the step's turn, after `when`.
-    pub const SETTINGS: [Self; 5] =
-        [Self::Timeout, Self::ReleaseTimeout, Self::Retry, Self::Every, Self::Workers];
+    pub const SETTINGS: [Self; 6] = [
+        Self::Timeout,
+        Self::ReleaseTimeout,
+        Self::CheckTimeout,
+        Self::Retry,
+        Self::Every,
+        Self::Workers,
+    ];
 
     pub fn named(word: &str) -> Option<Self> {
         Self::SPELLINGS.iter().find(|(name, ..)| *name == word).map(|(_, key, _)| *key)

@@ -42,6 +42,7 @@ pub struct Options {
     /// `none` is [`Duration::MAX`].
     pub timeout: Option<Duration>,
     pub release_timeout: Option<Duration>,
+    pub check_timeout: Option<Duration>,
     pub retry: Option<Retry>,
     pub every: Option<Duration>,
     pub workers: Option<usize>,

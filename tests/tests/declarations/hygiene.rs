@@ -29,7 +29,7 @@ mod hostile {
     pub struct Child {
         #[input]
         key: u8,
-        #[resource(acquire = *key, check = (), release = (), retry = 1, timeout = "1s")]
+        #[resource(acquire = *key, check = (), release = (), retry = 1, timeout = "1s", check_timeout = none)]
         table: u8,
         #[resource(blocking, when = true, acquire = *table, release = ())]
         handle: ::core::option::Option<u8>,

@@ -42,7 +42,7 @@ pub struct App {
     text: String,
     #[resource(acquire = 1)]
     _guard: u8,
-    #[resource(acquire = Private::open(*size).await?, check = private.ping().await?, release = drop(private.ping().await))]
+    #[resource(acquire = Private::open(*size).await?, check = private.ping().await?, check_timeout = Duration::from_secs(2), release = drop(private.ping().await))]
     private: Private,
     #[resource(when = *size > 0, on_error = degrade, retry = 2, timeout = Duration::from_secs(1), acquire = {
         cx.spawn(cx.stop().into_future());

@@ -51,6 +51,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
     // A resource's `release_timeout` also bounds its helpers and its drop.
     let bounds: &[_] = match field.kind {
         Kind::Hook => &[(Key::Timeout, Key::OnStartup), (Key::ReleaseTimeout, Key::OnShutdown)],
+        Kind::Resource => &[(Key::CheckTimeout, Key::Check)],
         Kind::PerRequest => &[(Key::ReleaseTimeout, Key::Release)],
         _ => &[],
     };
@@ -59,6 +60,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
             let help = match bounded {
                 Key::OnStartup => "to bound `on_shutdown`, use `release_timeout`",
                 Key::OnShutdown => "to bound `on_startup`, use `timeout`",
+                Key::Check => "add `check = ..`; to bound `acquire`, use `timeout`",
                 _ => "to bound `acquire`, use `timeout`",
             };
             let problem =

@@ -128,7 +128,7 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
     match key {
         Key::OnError => return on_error(&tokens, kind),
         Key::Take | Key::After => return fields(&tokens, expression.as_ref(), key),
-        Key::Timeout | Key::ReleaseTimeout | Key::Every => {
+        Key::Timeout | Key::ReleaseTimeout | Key::CheckTimeout | Key::Every => {
             if let Some(value) = duration::parse(&tokens, literal, key)? {
                 return Ok(value);
             }
