@@ -5,8 +5,8 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, ExprLit, ItemFn, Lit, LitStr, ReturnType, Signature};
 
 use crate::errors::{Errors, mistake};
-use crate::options;
 use crate::runtime::{Runtime, ends, generated};
+use crate::{function, options};
 
 #[derive(Default)]
 struct Options {
@@ -16,7 +16,7 @@ struct Options {
 }
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let function: ItemFn = match syn::parse2(item.clone()) {
+    let (function, block) = match function::parse(item.clone()) {
         Ok(function) => function,
         Err(error) => return [error.into_compile_error(), item].into_iter().collect(),
     };
@@ -25,7 +25,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     errors.keep(settings.parse(options));
     errors.keep(check_signature(&function.sig));
 
-    let ItemFn { attrs, vis, sig, block, .. } = function;
+    let ItemFn { attrs, vis, sig, .. } = function;
     let Signature { ident, inputs, generics, output, .. } = &sig;
     let span = generated(ident.span());
     let private = settings.runtime.private(span);

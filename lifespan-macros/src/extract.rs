@@ -5,11 +5,12 @@ use quote::quote;
 use syn::{Data, DeriveInput};
 
 use crate::errors::mistake;
-use crate::options;
 use crate::runtime::Runtime;
 use crate::tokens::without_default;
+use crate::{fragments, options};
 
 pub fn expand(item: TokenStream) -> TokenStream {
+    let item = fragments::protect_all_levels(item);
     syn::parse2(item).and_then(describe).unwrap_or_else(syn::Error::into_compile_error)
 }
 

@@ -8,15 +8,15 @@ use syn::{
 };
 
 use crate::errors::mistake;
-use crate::options;
 use crate::runtime::{Runtime, ends, generated};
-use crate::tokens::has_word;
+use crate::tokens::{bare, has_word};
+use crate::{function, options};
 
 /// axum implements `Handler` for functions of up to this many arguments.
 const MOST_ARGUMENTS: usize = 16;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let checks = syn::parse2(item.clone()).and_then(|function| checks(options, &function));
+    let checks = function::parse(item.clone()).and_then(|(function, _)| checks(options, &function));
     let checks = checks.unwrap_or_else(syn::Error::into_compile_error);
     quote!(#item #checks)
 }
@@ -87,7 +87,7 @@ fn arguments(signature: &Signature) -> syn::Result<Vec<&Type>> {
         return Err(mistake(extra, problem, help));
     }
     let types = signature.inputs.iter().map(|argument| match argument {
-        FnArg::Typed(argument) => match &*argument.ty {
+        FnArg::Typed(argument) => match bare(&argument.ty) {
             ty @ Type::Reference(_) => Err(mistake(
                 ty,
                 "a handler cannot take a reference",
@@ -131,8 +131,7 @@ fn state_of(ty: &Type) -> Option<&Type> {
 }
 
 fn last_segment(ty: &Type) -> Option<&PathSegment> {
-    match ty {
-        Type::Group(group) => last_segment(&group.elem),
+    match bare(ty) {
         Type::Path(path) => path.path.segments.last(),
         _ => None,
     }

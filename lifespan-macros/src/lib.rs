@@ -6,6 +6,8 @@ mod declaration;
 mod entry_point;
 mod errors;
 mod extract;
+mod fragments;
+mod function;
 mod handler;
 #[cfg(test)]
 mod mutation_tests;

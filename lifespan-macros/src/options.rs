@@ -6,6 +6,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Ident, Token};
 
 use crate::errors::{mistake, nearest, one_of};
+use crate::fragments;
 
 /// Calls `each` with the name of every option, to parse what follows that name.
 pub fn parse(
@@ -36,7 +37,7 @@ pub fn parse(
         }
         Ok(())
     };
-    options.parse2(tokens)
+    options.parse2(fragments::protect_all_levels(tokens))
 }
 
 /// Parses `= value`.

@@ -1,15 +1,15 @@
 //! Small questions and changes that several macros put to tokens.
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::GenericParam;
+use syn::{GenericParam, Type};
 
 pub fn has_word(tokens: impl ToTokens, is_wanted: &dyn Fn(&Ident) -> bool) -> bool {
     has(tokens, &|token| matches!(token, TokenTree::Ident(word) if is_wanted(word)))
 }
 
 pub fn has_question_mark(tokens: impl ToTokens) -> bool {
-    has(tokens, &|token| matches!(token, TokenTree::Punct(punct) if punct.as_char() == '?'))
+    has(tokens, &|token| is_symbol(Some(token), "?"))
 }
 
 fn has(tokens: impl ToTokens, is_wanted: &dyn Fn(&TokenTree) -> bool) -> bool {
@@ -17,6 +17,27 @@ fn has(tokens: impl ToTokens, is_wanted: &dyn Fn(&TokenTree) -> bool) -> bool {
         TokenTree::Group(group) => has(group.stream(), is_wanted),
         token => is_wanted(&token),
     })
+}
+
+/// Whether `token` is one of the characters in `symbols`.
+pub fn is_symbol(token: Option<&TokenTree>, symbols: &str) -> bool {
+    matches!(token, Some(TokenTree::Punct(punct)) if symbols.contains(punct.as_char()))
+}
+
+/// The brackets of `group`, around other tokens.
+pub fn with_contents(group: &Group, contents: TokenStream) -> TokenTree {
+    let mut rebuilt = Group::new(group.delimiter(), contents);
+    rebuilt.set_span(group.span());
+    rebuilt.into()
+}
+
+/// Without parentheses, or the invisible group that a `$ty` brings.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
 }
 
 /// A parameter as an `impl` declares it.

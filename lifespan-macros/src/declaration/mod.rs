@@ -16,9 +16,10 @@ use quote::quote;
 use syn::Ident;
 
 use crate::errors::Errors;
+use crate::fragments;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let item = match parse::item(item) {
+    let item = match parse::item(fragments::protect_all_levels(item)) {
         Ok(item) => item,
         Err(refusal) => return refusal,
     };

@@ -1,19 +1,11 @@
 //! What can be told about a type from how it is written.
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{GenericArgument, Generics, PathArguments, Type};
 
-use crate::tokens::has_word;
-
-/// Without parentheses, or the invisible group that a `$ty` brings.
-pub fn bare(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => bare(&group.elem),
-        Type::Paren(paren) => bare(&paren.elem),
-        _ => ty,
-    }
-}
+use crate::fragments;
+use crate::tokens::{bare, has_word, with_contents};
 
 /// The `T` of `Option<T>`.
 pub fn option_of(ty: &Type) -> Option<&Type> {
@@ -45,7 +37,7 @@ pub fn is_generic(ty: impl ToTokens, generics: &Generics) -> bool {
 
 /// Spells out `Self`, which would mean something else in the builder's and the keys' impls.
 pub fn replace_self(tokens: TokenStream, with: &TokenStream) -> TokenStream {
-    let mut tokens = tokens.into_iter().peekable();
+    let mut tokens = fragments::protect_top_level(tokens).into_iter().peekable();
     let mut replaced = TokenStream::new();
     while let Some(token) = tokens.next() {
         match token {
@@ -54,10 +46,8 @@ pub fn replace_self(tokens: TokenStream, with: &TokenStream) -> TokenStream {
                     if next.as_char() == ':' && next.spacing() == proc_macro2::Spacing::Joint);
                 replaced.extend(if starts_path { quote!(<#with>) } else { with.clone() });
             }
-            TokenTree::Group(group) => {
-                let mut inner = Group::new(group.delimiter(), replace_self(group.stream(), with));
-                inner.set_span(group.span());
-                inner.to_tokens(&mut replaced);
+            TokenTree::Group(group) if has_word(&group, &|word| word == "Self") => {
+                with_contents(&group, replace_self(group.stream(), with)).to_tokens(&mut replaced);
             }
             token => token.to_tokens(&mut replaced),
         }

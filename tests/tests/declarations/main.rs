@@ -3,6 +3,7 @@
 mod conditional_fields;
 mod expressions;
 mod extractors;
+mod fragments;
 mod generics;
 mod hygiene;
 mod mentions;

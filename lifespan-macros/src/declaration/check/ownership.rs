@@ -6,8 +6,8 @@ use syn::visit::{self, Visit};
 use syn::{GenericParam, Lifetime, Type};
 
 use crate::declaration::model::Declaration;
-use crate::declaration::types;
 use crate::errors::{Errors, mistake};
+use crate::tokens::bare;
 
 const HELP: &str = "own the value (`String` for `&str`), or share it in an `Arc`";
 
@@ -41,7 +41,7 @@ pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
 }
 
 fn without_a_size(ty: &Type) -> Option<syn::Error> {
-    let help = match types::bare(ty) {
+    let help = match bare(ty) {
         Type::TraitObject(_) | Type::ImplTrait(_) => {
             "write `Arc<dyn Trait + Send + Sync>`, or give the struct a type parameter"
         }

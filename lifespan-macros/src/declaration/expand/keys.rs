@@ -12,7 +12,7 @@ use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
-use crate::tokens::without_default;
+use crate::tokens::{bare, without_default};
 
 pub fn expand(context: &Context) -> TokenStream {
     let containment = containment(context);
@@ -153,9 +153,9 @@ fn containment(context: &Context) -> TokenStream {
 /// Whether two types are written alike, or could be the same for some choice of parameters.
 fn may_be_same(context: &Context, left: &Type, right: &Type) -> bool {
     let generics = &context.declaration.generics;
-    let text = |ty: &Type| types::bare(ty).to_token_stream().to_string();
+    let text = |ty: &Type| bare(ty).to_token_stream().to_string();
     // The path without its arguments, unless that depends on a parameter too.
-    let head = |ty: &Type| match types::bare(ty) {
+    let head = |ty: &Type| match bare(ty) {
         Type::Path(path) if path.qself.is_none() => {
             let names: Vec<_> = path.path.segments.iter().map(|it| it.ident.clone()).collect();
             (!types::is_generic(names.first(), generics)).then_some(names)

@@ -1,6 +1,6 @@
 //! Reads the `key = value` list of a field's attribute.
 
-use proc_macro2::{Group, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::buffer::Cursor;
 use syn::ext::IdentExt;
@@ -11,6 +11,8 @@ use super::{duration, names};
 use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::{Entry, Value};
 use crate::errors::{mistake, nearest, one_of, written};
+use crate::fragments;
+use crate::tokens::{is_symbol, with_contents};
 
 /// Stops at the first mistake, leaving what came before it in `entries`.
 pub fn parse(tokens: TokenStream, kind: Kind, entries: &mut Vec<Entry>) -> syn::Result<()> {
@@ -136,7 +138,7 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
         Key::Retry | Key::Workers => check_count(&tokens, expression.as_ref(), key)?,
         _ => {}
     }
-    Ok(Value::Code(names::scan(tokens, expression.as_ref())))
+    Ok(Value::Code(names::scan(fragments::protect_top_level(tokens), expression.as_ref())))
 }
 
 /// The tokens of a value, and their syntax tree unless they are half typed.
@@ -148,30 +150,34 @@ fn expression(input: ParseStream) -> syn::Result<(TokenStream, Option<Expr>)> {
         let end = ahead.cursor();
         return Ok((tokens_until(input, |cursor| cursor >= end)?, expression));
     }
-    let tokens = finish_dots(up_to_next_key(input)?);
+    let tokens = up_to_next_key(input)?;
+    let tokens = finish_dots(tokens.clone()).unwrap_or(tokens);
     Ok((tokens.clone(), syn::parse2(tokens).ok()))
 }
 
-/// Puts a field that does not exist after each dangling `.`. rustc would report the dot, then read
-/// `config.` as `config` and report its type too. Now it lists the fields that could follow.
-fn finish_dots(tokens: TokenStream) -> TokenStream {
-    let mut finished = Vec::new();
+/// Puts a field that does not exist after each dangling `.`. Otherwise rustc would report the dot,
+/// then read `config.` as `config` and report its type too. This way it reports one unknown field,
+/// and lists the fields that could follow.
+///
+/// `None` if no dot dangles. Brackets without one are not rebuilt, for the sake of [`fragments`].
+fn finish_dots(tokens: TokenStream) -> Option<TokenStream> {
+    let (mut finished, mut changed) = (Vec::new(), false);
     let mut tokens = tokens.into_iter().peekable();
-    let is = |token: Option<&TokenTree>, symbols: &str| matches!(token, Some(TokenTree::Punct(punct)) if symbols.contains(punct.as_char()));
     while let Some(mut token) = tokens.next() {
-        if let TokenTree::Group(group) = &token {
-            let mut inner = Group::new(group.delimiter(), finish_dots(group.stream()));
-            inner.set_span(group.span());
-            token = inner.into();
+        if let TokenTree::Group(group) = &token
+            && let Some(contents) = finish_dots(group.stream())
+        {
+            (token, changed) = (with_contents(group, contents), true);
         }
-        let dangles = is(Some(&token), ".")
-            && !is(finished.last(), ".")
-            && (tokens.peek().is_none() || is(tokens.peek(), ",;"));
+        let dangles = is_symbol(Some(&token), ".")
+            && !is_symbol(finished.last(), ".")
+            && (tokens.peek().is_none() || is_symbol(tokens.peek(), ",;"));
         let missing = dangles.then(|| Ident::new("__unfinished", token.span()).into());
+        changed |= dangles;
         finished.push(token);
         finished.extend(missing);
     }
-    finished.into_iter().collect()
+    changed.then(|| finished.into_iter().collect())
 }
 
 fn up_to_next_key(input: ParseStream) -> syn::Result<TokenStream> {
