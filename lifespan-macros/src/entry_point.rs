@@ -1,18 +1,48 @@
 //! `#[lifespan::main]`.
 
+use darling::FromMeta;
+use darling::util::PreservedStrExpr;
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Expr, ExprLit, ItemFn, Lit, LitStr, ReturnType, Signature};
+use syn::{ItemFn, Lit, LitInt, ReturnType, Signature};
 
 use crate::errors::{Errors, mistake};
+use crate::function;
+use crate::options::{self, MacroOptions};
 use crate::runtime::{Runtime, ends, generated};
-use crate::{function, options};
 
-#[derive(Default)]
+#[derive(Default, FromMeta)]
+#[darling(default)]
 struct Options {
+    flavor: Flavor,
+    worker_threads: Option<PreservedStrExpr>,
+    #[darling(rename = "crate")]
     runtime: Runtime,
-    current_thread: bool,
-    workers: Option<Expr>,
+}
+
+impl MacroOptions for Options {
+    const EXAMPLES: &[&str] =
+        &["flavor = \"current_thread\"", "worker_threads = 4", Runtime::EXAMPLE];
+}
+
+#[derive(Default, PartialEq)]
+enum Flavor {
+    CurrentThread,
+    #[default]
+    MultiThread,
+}
+
+impl FromMeta for Flavor {
+    fn from_value(value: &Lit) -> darling::Result<Self> {
+        match String::from_value(value)?.trim().to_lowercase().replace('-', "_").as_str() {
+            "current_thread" => Ok(Self::CurrentThread),
+            "multi_thread" => Ok(Self::MultiThread),
+            _ => {
+                let help = r#"use "current_thread" or "multi_thread""#;
+                Err(mistake(value, "unknown flavor", help).into())
+            }
+        }
+    }
 }
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -21,18 +51,20 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => return [error.into_compile_error(), item].into_iter().collect(),
     };
     let mut errors = Errors::default();
-    let mut settings = Options::default();
-    errors.keep(settings.parse(options));
+    let options: Options = options::parse(options, &mut errors);
+    errors.keep(check_worker_threads(&options));
     errors.keep(check_signature(&function.sig));
 
     let ItemFn { attrs, vis, sig, .. } = function;
     let Signature { ident, inputs, generics, output, .. } = &sig;
     let span = generated(ident.span());
-    let private = settings.runtime.private(span);
-    let flavor = match (settings.current_thread, settings.workers) {
-        (true, _) => quote!(CurrentThread),
-        (false, None) => quote!(MultiThread { workers: ::core::option::Option::None }),
-        (false, Some(count)) => {
+    let private = options.runtime.private(span);
+    let flavor = match (options.flavor, options.worker_threads) {
+        (Flavor::CurrentThread, _) => quote!(CurrentThread),
+        (Flavor::MultiThread, None) => {
+            quote!(MultiThread { workers: ::core::option::Option::None })
+        }
+        (Flavor::MultiThread, Some(count)) => {
             quote!(MultiThread { workers: ::core::option::Option::Some(#count) })
         }
     };
@@ -43,7 +75,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
             ReturnType::Type(_, ty) => generated(ends(ty).0),
             ReturnType::Default => span,
         };
-        let private = settings.runtime.private(at_output);
+        let private = options.runtime.private(at_output);
         quote_spanned!(at_output=> #private::main(__flavor, __main()))
     } else {
         quote!(::core::unreachable!())
@@ -59,39 +91,17 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     }
 }
 
-impl Options {
-    fn parse(&mut self, tokens: TokenStream) -> syn::Result<()> {
-        options::parse(tokens, &["flavor", "worker_threads", "crate"], |name, input| {
-            match name {
-                "flavor" => self.current_thread = is_current_thread(&options::value(input)?)?,
-                "worker_threads" => self.workers = Some(options::value(input)?),
-                _ => self.runtime = Runtime::parse_option(input)?,
-            }
-            Ok(())
-        })?;
-        match &self.workers {
-            Some(workers) if self.current_thread => Err(mistake(
-                workers,
-                "a `current_thread` runtime has no worker threads",
-                "remove `worker_threads`, or remove `flavor`",
-            )),
-            Some(Expr::Lit(ExprLit { lit: Lit::Int(count), .. }))
-                if count.base10_digits() == "0" =>
-            {
-                let help = "remove `worker_threads` to get one for each core";
-                Err(mistake(count, "a runtime needs at least one worker thread", help))
-            }
-            _ => Ok(()),
-        }
+fn check_worker_threads(options: &Options) -> syn::Result<()> {
+    let Some(PreservedStrExpr(count)) = &options.worker_threads else { return Ok(()) };
+    if options.flavor == Flavor::CurrentThread {
+        let problem = "a `current_thread` runtime has no worker threads";
+        return Err(mistake(count, problem, "remove `worker_threads`, or remove `flavor`"));
     }
-}
-
-fn is_current_thread(flavor: &LitStr) -> syn::Result<bool> {
-    match flavor.value().trim().to_lowercase().replace('-', "_").as_str() {
-        "current_thread" => Ok(true),
-        "multi_thread" => Ok(false),
-        _ => Err(mistake(flavor, "unknown flavor", r#"use "current_thread" or "multi_thread""#)),
+    if LitInt::from_expr(count).is_ok_and(|count| count.base10_digits() == "0") {
+        let help = "remove `worker_threads` to get one for each core";
+        return Err(mistake(count, "a runtime needs at least one worker thread", help));
     }
+    Ok(())
 }
 
 fn check_signature(signature: &Signature) -> syn::Result<()> {

@@ -1,13 +1,25 @@
 //! `#[derive(Extract)]`. The runtime knows which frameworks are enabled, so it writes the impls.
 
+use darling::FromMeta;
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Data, DeriveInput};
 
-use crate::errors::mistake;
+use crate::errors::{Errors, mistake};
+use crate::fragments;
+use crate::options::{self, MacroOptions};
 use crate::runtime::Runtime;
 use crate::tokens::without_default;
-use crate::{fragments, options};
+
+#[derive(Default, FromMeta)]
+struct Options {
+    #[darling(rename = "crate")]
+    runtime: Option<Runtime>,
+}
+
+impl MacroOptions for Options {
+    const EXAMPLES: &[&str] = &[Runtime::EXAMPLE];
+}
 
 pub fn expand(item: TokenStream) -> TokenStream {
     let item = fragments::protect_all_levels(item);
@@ -19,12 +31,15 @@ fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
         let help = "write a struct with one extractor a field";
         return Err(mistake(&item.ident, "only a struct can derive `Extract`", help));
     };
+    let mut errors = Errors::default();
     let mut runtime = Runtime::default();
     for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("extract")) {
-        options::parse(attribute.meta.require_list()?.tokens.clone(), &["crate"], |_, input| {
-            runtime = Runtime::parse_option(input)?;
-            Ok(())
-        })?;
+        let tokens = attribute.meta.require_list()?.tokens.clone();
+        runtime = options::parse::<Options>(tokens, &mut errors).runtime.unwrap_or(runtime);
+    }
+
+    if !errors.is_empty() {
+        return Ok(quote!(#errors));
     }
 
     let private = runtime.private(Span::call_site());

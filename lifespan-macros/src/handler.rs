@@ -1,19 +1,33 @@
 //! `#[lifespan::debug_handler]`: asks for each thing that axum needs of a function separately, so
 //! that the error points at the one which is missing.
 
+use darling::FromMeta;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     FnArg, GenericArgument, Ident, ItemFn, PathArguments, PathSegment, ReturnType, Signature, Type,
 };
 
-use crate::errors::mistake;
+use crate::errors::{Errors, mistake};
+use crate::function;
+use crate::options::{self, MacroOptions, Unquoted};
 use crate::runtime::{Runtime, ends, generated};
 use crate::tokens::{bare, has_word};
-use crate::{function, options};
 
 /// axum implements `Handler` for functions of up to this many arguments.
 const MOST_ARGUMENTS: usize = 16;
+
+#[derive(Default, FromMeta)]
+#[darling(default)]
+struct Options {
+    state: Option<Unquoted<Type>>,
+    #[darling(rename = "crate")]
+    runtime: Runtime,
+}
+
+impl MacroOptions for Options {
+    const EXAMPLES: &[&str] = &["state = Link<AppState>", Runtime::EXAMPLE];
+}
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let checks = function::parse(item.clone()).and_then(|(function, _)| checks(options, &function));
@@ -22,15 +36,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
-    let mut runtime = Runtime::default();
-    let mut state: Option<Type> = None;
-    options::parse(options, &["state", "crate"], |name, input| {
-        match name {
-            "state" => state = Some(options::value(input)?),
-            _ => runtime = Runtime::parse_option(input)?,
-        }
-        Ok(())
-    })?;
+    let mut errors = Errors::default();
+    let Options { state, runtime } = options::parse(options, &mut errors);
+    if !errors.is_empty() {
+        return Ok(errors.into_token_stream());
+    }
+    let state = state.map(|Unquoted(state)| state);
     let signature = &function.sig;
     let arguments = arguments(signature)?;
     let extractors = without_next(&arguments)?;

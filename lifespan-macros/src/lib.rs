@@ -10,6 +10,8 @@ mod fragments;
 mod function;
 mod handler;
 #[cfg(test)]
+mod message_tests;
+#[cfg(test)]
 mod mutation_tests;
 mod options;
 mod runtime;

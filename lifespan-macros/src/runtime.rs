@@ -1,9 +1,10 @@
 //! How generated code names the runtime crate, and which spans it carries.
 
+use darling::FromMeta;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, TokenStreamExt, quote};
-use syn::parse::ParseStream;
-use syn::{Ident, LitStr, Path, Token};
+use syn::parse::Parser;
+use syn::{Expr, Ident, LitStr, Path, Token};
 
 use crate::errors::mistake;
 
@@ -24,16 +25,18 @@ pub fn ends(tokens: impl ToTokens) -> (Span, Span) {
 #[derive(Default)]
 pub struct Runtime(Option<Path>);
 
-impl Runtime {
-    /// Parses what follows the word `crate`.
-    pub fn parse_option(input: ParseStream) -> syn::Result<Self> {
-        input.parse::<Token![=]>()?;
-        if let Some(text) = input.parse::<Option<LitStr>>()? {
+impl FromMeta for Runtime {
+    fn from_expr(value: &Expr) -> darling::Result<Self> {
+        if let Ok(text) = LitStr::from_expr(value) {
             let help = format!("write `crate = {}`", text.value());
-            return Err(mistake(text, "`crate` takes a path, without quotes", help));
+            return Err(mistake(text, "`crate` takes a path, without quotes", help).into());
         }
-        Ok(Self(Some(Path::parse_mod_style(input)?)))
+        Ok(Self(Some(Path::parse_mod_style.parse2(value.to_token_stream())?)))
     }
+}
+
+impl Runtime {
+    pub const EXAMPLE: &str = "crate = path::to::lifespan";
 
     pub fn root(&self, span: Span) -> RuntimePath<'_> {
         RuntimePath { custom: self.0.as_ref(), span, from_child: false, private: false }

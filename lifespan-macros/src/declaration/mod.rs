@@ -24,11 +24,11 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Err(refusal) => return refusal,
     };
     let mut errors = Errors::default();
-    let settings = parse::options(options.clone(), &mut errors);
-    if let Some(branches) = cfg::branch(&item, &options, &settings.runtime) {
+    let parsed_options = parse::options(options.clone(), &mut errors);
+    if let Some(branches) = cfg::branch(&item, &options, &parsed_options.runtime) {
         return branches;
     }
-    let mut declaration = parse::declaration(item, settings, &mut errors);
+    let mut declaration = parse::declaration(item, parsed_options, &mut errors);
     check::declaration(&mut declaration, &mut errors);
     let expansion = expand::declaration(&declaration);
     quote!(#errors #expansion)

@@ -1,17 +1,23 @@
 //! Reads the `key = value` list of a field's attribute.
+//!
+//! darling converts the values that are not expressions: literals and lists of names. It does not
+//! split the list, because it would cut a half-typed expression at any comma, and would print a
+//! whole one anew, which loses the grouping of [`fragments`].
 
+use darling::FromMeta;
 use proc_macro2::{Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::buffer::Cursor;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Expr, ExprLit, ExprUnary, Ident, Lit, Token, UnOp};
+use syn::{Expr, ExprArray, ExprUnary, Ident, Lit, LitInt, Token, UnOp};
 
 use super::{duration, names};
 use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::{Entry, Value};
 use crate::errors::{mistake, nearest, one_of, written};
 use crate::fragments;
+use crate::options::Unquoted;
 use crate::tokens::{is_symbol, with_contents};
 
 /// Stops at the first mistake, leaving what came before it in `entries`.
@@ -126,12 +132,12 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
     }
 
     let (tokens, expression) = expression(input)?;
-    let literal = expression.as_ref().and_then(literal);
+    let literal = expression.as_ref().and_then(|value| Lit::from_expr(value).ok());
     match key {
         Key::OnError => return on_error(&tokens, kind),
         Key::Take | Key::After => return fields(&tokens, expression.as_ref(), key),
         Key::Timeout | Key::ReleaseTimeout | Key::CheckTimeout | Key::Every => {
-            if let Some(value) = duration::parse(&tokens, literal, key)? {
+            if let Some(value) = duration::parse(&tokens, literal.as_ref(), key)? {
                 return Ok(value);
             }
         }
@@ -215,13 +221,6 @@ fn ungrouped(expression: &Expr) -> &Expr {
     }
 }
 
-fn literal(expression: &Expr) -> Option<&Lit> {
-    match ungrouped(expression) {
-        Expr::Lit(ExprLit { lit, .. }) => Some(lit),
-        _ => None,
-    }
-}
-
 fn recovery(kind: Kind) -> &'static str {
     if kind == Kind::Task { "restart" } else { "degrade" }
 }
@@ -238,12 +237,9 @@ fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<Value> {
 }
 
 fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<Value> {
-    let name = |expression: &Expr| match ungrouped(expression) {
-        Expr::Path(path) => path.path.get_ident().cloned(),
-        _ => None,
-    };
+    let name = |expression: &Expr| Unquoted::<Ident>::from_expr(expression).ok().map(|name| name.0);
     let problem = format!("`{key}` is a list of field names");
-    let Some(Expr::Array(list)) = expression.map(ungrouped) else {
+    let Some(Ok(Unquoted(list))) = expression.map(Unquoted::<ExprArray>::from_expr) else {
         let example = expression.and_then(name).map_or("field".into(), |name| name.to_string());
         return Err(mistake(tokens, problem, format!("write `{key} = [{example}]`")));
     };
@@ -258,8 +254,7 @@ fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Res
 fn check_count(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<()> {
     let Some(expression) = expression.map(ungrouped) else { return Ok(()) };
     let is_negative = matches!(expression, Expr::Unary(ExprUnary { op: UnOp::Neg(_), .. }));
-    let is_zero =
-        matches!(literal(expression), Some(Lit::Int(count)) if count.base10_digits() == "0");
+    let is_zero = LitInt::from_expr(expression).is_ok_and(|count| count.base10_digits() == "0");
     match key {
         Key::Workers if is_negative || is_zero => Err(mistake(
             tokens,

@@ -6,14 +6,16 @@ mod field;
 mod macro_names;
 mod names;
 
+use darling::FromMeta;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Data, DeriveInput, Fields, ItemStruct, Path, Token, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Fields, Ident, ItemStruct, Path, Token, parse_quote};
 
 use super::model::{Declaration, Options};
 use super::types;
 use crate::errors::{Errors, mistake};
+use crate::options::{self, MacroOptions, Unquoted};
 use crate::runtime::Runtime;
 
 /// A struct with named fields, or else an error followed by the item without our attributes.
@@ -54,21 +56,23 @@ pub fn item(tokens: TokenStream) -> Result<ItemStruct, TokenStream> {
     refuse(error, item.into_token_stream())
 }
 
+#[derive(Default, FromMeta)]
+#[darling(default)]
+struct WrittenOptions {
+    /// Not darling's `Flag`, which panics on `concurrent()`.
+    concurrent: Option<()>,
+    module: Option<Unquoted<Ident>>,
+    #[darling(rename = "crate")]
+    runtime: Runtime,
+}
+
+impl MacroOptions for WrittenOptions {
+    const EXAMPLES: &[&str] = &["concurrent", "module = fields", Runtime::EXAMPLE];
+}
+
 pub fn options(tokens: TokenStream, errors: &mut Errors) -> Options {
-    let mut options = Options::default();
-    errors.keep(crate::options::parse(
-        tokens,
-        &["concurrent", "module", "crate"],
-        |name, input| {
-            match name {
-                "concurrent" => options.concurrent = true,
-                "module" => options.module = Some(crate::options::value(input)?),
-                _ => options.runtime = Runtime::parse_option(input)?,
-            }
-            Ok(())
-        },
-    ));
-    options
+    let WrittenOptions { concurrent, module, runtime } = options::parse(tokens, errors);
+    Options { concurrent: concurrent.is_some(), module: module.map(|name| name.0), runtime }
 }
 
 pub fn declaration(item: ItemStruct, options: Options, errors: &mut Errors) -> Declaration {
