@@ -9,7 +9,7 @@ use syn::{ItemFn, Lit, LitInt, ReturnType, Signature};
 use crate::errors::{Errors, mistake};
 use crate::function;
 use crate::options::{self, MacroOptions};
-use crate::runtime::{Runtime, ends, generated};
+use crate::runtime::{RuntimeCrate, ends, generated};
 
 #[derive(Default, FromMeta)]
 #[darling(default)]
@@ -17,12 +17,12 @@ struct Options {
     flavor: Flavor,
     worker_threads: Option<PreservedStrExpr>,
     #[darling(rename = "crate")]
-    runtime: Runtime,
+    runtime: RuntimeCrate,
 }
 
 impl MacroOptions for Options {
     const EXAMPLES: &[&str] =
-        &["flavor = \"current_thread\"", "worker_threads = 4", Runtime::EXAMPLE];
+        &["flavor = \"current_thread\"", "worker_threads = 4", RuntimeCrate::EXAMPLE];
 }
 
 #[derive(Default, PartialEq)]

@@ -51,7 +51,7 @@ pub fn one_of(words: impl IntoIterator<Item = impl Display>) -> String {
     if words.is_empty() { last } else { format!("{} or {last}", words.join(", ")) }
 }
 
-/// Tokens as a person would type them, near enough for a message.
+/// Tokens as text for a message, without the spaces that `to_string` puts into types and paths.
 pub fn written(tokens: impl ToTokens) -> String {
     let spaced = tokens.to_token_stream().to_string();
     [(" <", "<"), ("< ", "<"), (" >", ">"), (" ::", "::"), (":: ", "::"), (" ,", ","), ("& ", "&")]

@@ -8,17 +8,17 @@ use syn::{Data, DeriveInput};
 use crate::errors::{Errors, mistake};
 use crate::fragments;
 use crate::options::{self, MacroOptions};
-use crate::runtime::Runtime;
+use crate::runtime::RuntimeCrate;
 use crate::tokens::without_default;
 
 #[derive(Default, FromMeta)]
 struct Options {
     #[darling(rename = "crate")]
-    runtime: Option<Runtime>,
+    runtime: Option<RuntimeCrate>,
 }
 
 impl MacroOptions for Options {
-    const EXAMPLES: &[&str] = &[Runtime::EXAMPLE];
+    const EXAMPLES: &[&str] = &[RuntimeCrate::EXAMPLE];
 }
 
 pub fn expand(item: TokenStream) -> TokenStream {
@@ -32,7 +32,7 @@ fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
         return Err(mistake(&item.ident, "only a struct can derive `Extract`", help));
     };
     let mut errors = Errors::default();
-    let mut runtime = Runtime::default();
+    let mut runtime = RuntimeCrate::default();
     for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("extract")) {
         let tokens = attribute.meta.require_list()?.tokens.clone();
         runtime = options::parse::<Options>(tokens, &mut errors).runtime.unwrap_or(runtime);
@@ -47,7 +47,8 @@ fn describe(item: DeriveInput) -> syn::Result<TokenStream> {
     let (_, arguments, where_clause) = item.generics.split_for_impl();
     let parameters = item.generics.params.iter().cloned().map(without_default);
     let predicates = where_clause.into_iter().flat_map(|clause| &clause.predicates);
-    // The fields that are already extracted wait for the others in a future that must be `Send`.
+    // Each type parameter must be `Send`: the future that extracts the struct holds the earlier
+    // fields while it awaits the later ones.
     let sent = item.generics.type_params().map(|parameter| &parameter.ident);
     let members = data.fields.members();
     let types = data.fields.iter().map(|field| &field.ty);

@@ -1,5 +1,5 @@
-//! `#[lifespan::debug_handler]`: asks for each thing that axum needs of a function separately, so
-//! that the error points at the one which is missing.
+//! `#[lifespan::debug_handler]`: checks each of axum's requirements on a handler separately, so
+//! that the error points at the argument or the output that fails one.
 
 use darling::FromMeta;
 use proc_macro2::TokenStream;
@@ -11,7 +11,7 @@ use syn::{
 use crate::errors::{Errors, mistake};
 use crate::function;
 use crate::options::{self, MacroOptions, Unquoted};
-use crate::runtime::{Runtime, ends, generated};
+use crate::runtime::{RuntimeCrate, ends, generated};
 use crate::tokens::{bare, has_word};
 
 /// axum implements `Handler` for functions of up to this many arguments.
@@ -22,11 +22,11 @@ const MOST_ARGUMENTS: usize = 16;
 struct Options {
     state: Option<Unquoted<Type>>,
     #[darling(rename = "crate")]
-    runtime: Runtime,
+    runtime: RuntimeCrate,
 }
 
 impl MacroOptions for Options {
-    const EXAMPLES: &[&str] = &["state = Link<AppState>", Runtime::EXAMPLE];
+    const EXAMPLES: &[&str] = &["state = Link<AppState>", RuntimeCrate::EXAMPLE];
 }
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -52,17 +52,17 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let private = runtime.private(span);
     let extractors = extractors.iter().enumerate().map(|(position, ty)| {
         let method = if position + 1 == extractors.len() { "last" } else { "leading" };
-        // An error points at the method, so that lies on the type's name.
+        // rustc reports a failed bound at the method's name, so give that the span of the type.
         let at = last_segment(ty).map_or(ends(ty).0, |segment| segment.ident.span());
         let (at, argument) = (generated(at), quote_spanned!(span=> __state.argument::<#ty>()));
         let method = Ident::new(method, at);
         quote_spanned!(at=> let __argument = #argument; __argument.#method();)
     });
     let name = &signature.ident;
-    let owner = mentions(signature, "Self").then(|| quote_spanned!(span=> Self::));
+    let owner = contains_word(signature, "Self").then(|| quote_spanned!(span=> Self::));
     let values = arguments.iter().map(|_| quote_spanned!(span=> #private::any()));
     let response = match &signature.output {
-        ReturnType::Type(_, ty) if !mentions(ty, "impl") => {
+        ReturnType::Type(_, ty) if !contains_word(ty, "impl") => {
             Some(quote_spanned!(span=> #private::handler::response::<#ty>();))
         }
         _ => None,
@@ -83,7 +83,7 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
 }
 
 fn arguments(signature: &Signature) -> syn::Result<Vec<&Type>> {
-    if signature.asyncness.is_none() && !mentions(&signature.output, "Future") {
+    if signature.asyncness.is_none() && !contains_word(&signature.output, "Future") {
         let help = format!("write `async fn {}`", signature.ident);
         return Err(mistake(signature.fn_token, "a handler must be async", help));
     }
@@ -148,6 +148,6 @@ fn last_segment(ty: &Type) -> Option<&PathSegment> {
     }
 }
 
-fn mentions(tokens: impl ToTokens, word: &str) -> bool {
+fn contains_word(tokens: impl ToTokens, word: &str) -> bool {
     has_word(tokens, &|it| it == word)
 }

@@ -8,8 +8,8 @@ use syn::{Expr, Ident, LitStr, Path, Token};
 
 use crate::errors::mistake;
 
-/// The span for generated code: errors point at `location`, yet the user's lints do not apply,
-/// and the user's expressions cannot see its locals.
+/// The span for generated code. Errors point at `location`, but rustc knows that a macro wrote the
+/// code: the user's lints do not apply to it, and the user's expressions cannot see its locals.
 pub fn generated(location: Span) -> Span {
     Span::mixed_site().located_at(location)
 }
@@ -23,9 +23,9 @@ pub fn ends(tokens: impl ToTokens) -> (Span, Span) {
 
 /// The path of the runtime crate: `::lifespan`, unless `crate = path` says otherwise.
 #[derive(Default)]
-pub struct Runtime(Option<Path>);
+pub struct RuntimeCrate(Option<Path>);
 
-impl FromMeta for Runtime {
+impl FromMeta for RuntimeCrate {
     fn from_expr(value: &Expr) -> darling::Result<Self> {
         if let Ok(text) = LitStr::from_expr(value) {
             let help = format!("write `crate = {}`", text.value());
@@ -35,7 +35,7 @@ impl FromMeta for Runtime {
     }
 }
 
-impl Runtime {
+impl RuntimeCrate {
     pub const EXAMPLE: &str = "crate = path::to::lifespan";
 
     pub fn root(&self, span: Span) -> RuntimePath<'_> {
@@ -46,7 +46,8 @@ impl Runtime {
         RuntimePath { private: true, ..self.root(span) }
     }
 
-    /// The root as seen from a child module, which must also have [`Self::import_for_child_module`].
+    /// The path as a generated child module must write it. That module must also contain
+    /// [`Self::import_for_child_module`], or a relative `crate = path` would not resolve.
     pub fn root_in_child_module(&self, span: Span) -> RuntimePath<'_> {
         let from_child = self.relative_start().is_some_and(|first| first == "super");
         RuntimePath { from_child, ..self.root(span) }
@@ -62,8 +63,8 @@ impl Runtime {
     }
 }
 
-/// A path into the runtime. It writes itself token by token, which is several times cheaper than
-/// splicing in a stream: that takes calls into the compiler.
+/// A path into the runtime crate. It is written out token by token, because inserting a stored
+/// `TokenStream` calls into the compiler, which is several times slower.
 #[derive(Clone, Copy)]
 pub struct RuntimePath<'a> {
     custom: Option<&'a Path>,

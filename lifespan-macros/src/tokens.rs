@@ -1,4 +1,4 @@
-//! Small questions and changes that several macros put to tokens.
+//! Helpers that search and change tokens, shared by the four macros.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -40,7 +40,7 @@ pub fn bare(ty: &Type) -> &Type {
     }
 }
 
-/// A parameter as an `impl` declares it.
+/// `T: Bound` for `T: Bound = Default`, since an `impl` allows no defaults.
 pub fn without_default(mut parameter: GenericParam) -> TokenStream {
     match &mut parameter {
         GenericParam::Type(parameter) => parameter.default = None,

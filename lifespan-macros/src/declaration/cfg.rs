@@ -1,17 +1,22 @@
 //! Lets the compiler decide `#[cfg]` and `#[cfg_attr]` on fields before they are read.
 //!
-//! An attribute macro sees them undecided. So the struct is emitted twice, with one condition
-//! taken as true and as false, each under `#[lifespan]` again; only one of the two is expanded.
+//! An attribute macro gets these attributes unevaluated. So we pick one condition and emit the
+//! struct twice, once as if it were true and once as if it were false. rustc keeps one copy, and
+//! runs `#[lifespan]` on it again, until no condition is left.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::Parser;
 use syn::{Attribute, Fields, GenericParam, ItemStruct};
 
-use crate::runtime::Runtime;
+use crate::runtime::RuntimeCrate;
 
 /// `None` once no condition is left.
-pub fn branch(item: &ItemStruct, options: &TokenStream, runtime: &Runtime) -> Option<TokenStream> {
+pub fn branch(
+    item: &ItemStruct,
+    options: &TokenStream,
+    runtime: &RuntimeCrate,
+) -> Option<TokenStream> {
     let parameters = item.generics.params.iter().flat_map(|parameter| match parameter {
         GenericParam::Type(parameter) => &parameter.attrs,
         GenericParam::Const(parameter) => &parameter.attrs,
@@ -52,7 +57,7 @@ impl Condition {
 }
 
 fn assume(item: &ItemStruct, predicate: &str, holds: bool) -> ItemStruct {
-    // Rewrites the attributes, and says whether their owner is still there.
+    // Applies the assumption to `attributes`. False if a `cfg` removes their field or parameter.
     let decide = |attributes: &mut Vec<Attribute>| {
         for attribute in std::mem::take(attributes) {
             match Condition::of(&attribute).filter(|it| it.predicate.to_string() == predicate) {

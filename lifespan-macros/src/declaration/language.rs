@@ -73,7 +73,7 @@ impl Kind {
         self.keys().contains(&key).then_some(key)
     }
 
-    /// The key whose expression ends it.
+    /// The key whose expression ends the field.
     pub fn end(self) -> Key {
         if self == Self::Hook { Key::OnShutdown } else { Key::Release }
     }
@@ -134,7 +134,7 @@ impl Key {
         ("after", Self::After, "after = [field]"),
     ];
 
-    /// The keys that are evaluated once, at the step's turn, after `when`.
+    /// The keys that are evaluated once, just before their field starts, and only if `when` holds.
     pub const SETTINGS: [Self; 6] = [
         Self::Timeout,
         Self::ReleaseTimeout,
@@ -193,7 +193,7 @@ impl Provided {
         })
     }
 
-    /// The one expression in which it exists.
+    /// The only attribute and key whose expression may use this name.
     pub fn home(self) -> (Kind, Key) {
         match self {
             Self::Cx => (Kind::Resource, Key::Acquire),

@@ -1,7 +1,8 @@
 //! `#[lifespan]`: tokens → model → checks → tokens.
 //!
-//! A mistake never stops the expansion. Its field loses its code, and everything else is still
-//! emitted, so that one mistake gives one error and an editor can go on completing.
+//! A mistake never stops the expansion. The expressions of the field with the mistake are left out,
+//! and everything else is still emitted. So one mistake gives one error, and completion in an
+//! editor keeps working.
 
 mod cfg;
 mod check;

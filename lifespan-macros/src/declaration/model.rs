@@ -9,7 +9,7 @@ use syn::{Attribute, Generics, Ident, Type, Visibility};
 
 use super::language::{Key, Kind, Provided};
 use super::types;
-use crate::runtime::Runtime;
+use crate::runtime::RuntimeCrate;
 
 pub struct Declaration {
     pub attributes: Vec<Attribute>,
@@ -18,33 +18,35 @@ pub struct Declaration {
     pub generics: Generics,
     pub options: Options,
     pub fields: Vec<Field>,
-    /// Why the arguments of `builder` are unknown: a field that may have been meant as an input.
+    /// The error for a field whose attribute is missing or unclear. That field may have been meant
+    /// as an input, so the arguments of `builder` are unknown.
     pub unknown_inputs: Option<syn::Error>,
 }
 
 #[derive(Default)]
 pub struct Options {
     pub concurrent: bool,
-    /// After the checks, `None` means that no name could be found for it.
+    /// The module of extractors. The checks fill in the default name, so that afterwards `None`
+    /// means that there is no usable name.
     pub module: Option<Ident>,
-    pub runtime: Runtime,
+    pub runtime: RuntimeCrate,
 }
 
 pub struct Field {
-    /// All but the one that gives its kind.
+    /// Its other attributes, without `#[resource]`, `#[task]` or the like.
     pub attributes: Vec<Attribute>,
     pub name: Ident,
     pub ty: Type,
     pub kind: Kind,
-    pub entries: Vec<Entry>,
-    /// It has a mistake, so it gets no code and no further errors.
+    pub key_values: Vec<KeyValue>,
+    /// A mistake in it was reported, so later checks skip it and its expressions are left out.
     pub broken: bool,
-    /// One of its generated names is taken, so it gets none.
+    /// A name generated for it is already in use, so it gets no accessor, extractor or `with_*`.
     pub collides: bool,
     pub relations: Relations,
 }
 
-/// What the checks find out about a field and the others, by index.
+/// How a field depends on the others, which are given by their index. The checks fill this in.
 #[derive(Default)]
 pub struct Relations {
     pub mentions: Vec<usize>,
@@ -55,26 +57,27 @@ pub struct Relations {
 }
 
 /// One `key = value` of a field's attribute.
-pub struct Entry {
+pub struct KeyValue {
     pub key: Key,
     /// The key as it was written.
     pub word: Ident,
-    pub value: Value,
+    pub value: ParsedValue,
 }
 
-pub enum Value {
-    /// The key says it all: `blocking`, `once`, and `on_error`, which has one value for each kind.
+pub enum ParsedValue {
+    /// Only the key's presence matters: `blocking`, `once`, and `on_error`, which allows a single
+    /// value on each kind of field.
     Flag,
     Fields(Vec<Ident>),
     Duration(Duration),
     /// `timeout = none`.
     Unbounded,
-    Code(Code),
+    Expression(Expression),
 }
 
 /// A user's expression. It stays tokens, so that a half-typed one reaches the editor.
 #[derive(Default)]
-pub struct Code {
+pub struct Expression {
     pub tokens: TokenStream,
     /// Every name that it uses and does not itself bind.
     pub names: Vec<Name>,
@@ -87,7 +90,7 @@ pub struct Code {
     pub bindings: Vec<Binding>,
 }
 
-/// The last thing that an expression does.
+/// An expression's outermost operation.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Ending {
     QuestionMark,
@@ -103,19 +106,24 @@ pub struct Name {
 }
 
 pub struct Binding {
-    /// As the expression wrote it, for its hygiene.
+    /// The expression's own token. Inside a `macro_rules!`, a `let` with the same name but another
+    /// span would be invisible to the expression.
     pub ident: Ident,
     pub target: Target,
 }
 
+/// What a name in an expression stands for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
+    /// A field above, which the expression borrows.
     Earlier(usize),
+    /// A field above, which `take` moves into the expression.
     Taken(usize),
+    /// The field's own value, in its `release` or `check`.
     Own,
     Provided(Provided),
-    /// Not mentioned, but spelt much like a name that is. With it in scope, rustc suggests it and
-    /// an editor completes it.
+    /// A field above that is not mentioned, but is spelt much like an unknown name in the
+    /// expression. A placeholder with its name lets rustc suggest it and an editor complete it.
     Suggested(usize),
 }
 
@@ -133,28 +141,29 @@ impl Field {
         format!("with_{}", self.label().trim_start_matches('_'))
     }
 
-    pub fn entry(&self, key: Key) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.key == key)
+    pub fn key_value(&self, key: Key) -> Option<&KeyValue> {
+        self.key_values.iter().find(|key_value| key_value.key == key)
     }
 
     pub fn has(&self, key: Key) -> bool {
-        self.entry(key).is_some()
+        self.key_value(key).is_some()
     }
 
-    pub fn code(&self, key: Key) -> Option<&Code> {
-        self.entry(key).and_then(Entry::code)
+    pub fn expression(&self, key: Key) -> Option<&Expression> {
+        self.key_value(key).and_then(KeyValue::expression)
     }
 
     pub fn listed(&self, key: Key) -> &[Ident] {
-        match self.entry(key) {
-            Some(Entry { value: Value::Fields(names), .. }) => names,
+        match self.key_value(key) {
+            Some(KeyValue { value: ParsedValue::Fields(names), .. }) => names,
             _ => &[],
         }
     }
 
     pub fn uses(&self, provided: Provided) -> bool {
-        let code = self.code(provided.home().1);
-        code.is_some_and(|code| code.binding(Target::Provided(provided)).is_some())
+        let expression = self.expression(provided.home().1);
+        expression
+            .is_some_and(|expression| expression.binding(Target::Provided(provided)).is_some())
     }
 
     /// The `T` of a field that is written `Option<T>`, and so may be absent.
@@ -167,7 +176,8 @@ impl Field {
         self.optional().unwrap_or(&self.ty)
     }
 
-    /// Whether its own expressions deal in `Option<T>`, rather than a key making it absent.
+    /// Whether its `acquire` gives the `Option<T>` itself. Under `when` or `on_error`, `acquire`
+    /// gives a `T`, and the runtime decides whether the field is absent.
     pub fn acquires_option(&self) -> bool {
         self.optional().is_some() && !self.has(Key::When) && !self.has(Key::OnError)
     }
@@ -193,16 +203,16 @@ impl Field {
     }
 }
 
-impl Entry {
-    pub fn code(&self) -> Option<&Code> {
+impl KeyValue {
+    pub fn expression(&self) -> Option<&Expression> {
         match &self.value {
-            Value::Code(code) => Some(code),
+            ParsedValue::Expression(expression) => Some(expression),
             _ => None,
         }
     }
 }
 
-impl Code {
+impl Expression {
     pub fn binding(&self, target: Target) -> Option<&Ident> {
         self.bindings.iter().find(|binding| binding.target == target).map(|binding| &binding.ident)
     }

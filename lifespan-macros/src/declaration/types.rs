@@ -35,7 +35,8 @@ pub fn is_generic(ty: impl ToTokens, generics: &Generics) -> bool {
         })
 }
 
-/// Spells out `Self`, which would mean something else in the builder's and the keys' impls.
+/// Replaces `Self` with the struct's type. Field types are copied into the impls of the builder
+/// and of the extractors, where `Self` is another type.
 pub fn replace_self(tokens: TokenStream, with: &TokenStream) -> TokenStream {
     let mut tokens = fragments::protect_top_level(tokens).into_iter().peekable();
     let mut replaced = TokenStream::new();

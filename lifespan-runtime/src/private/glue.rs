@@ -16,8 +16,8 @@ use crate::{BoxError, Builder, Lifespan, Plan};
 /// What an expression gives, once `?` has had its say.
 pub type Fallible<T> = Result<T, BoxError>;
 
-/// Has every function with a bound on a field's type. Generated code names it only as a
-/// [`Gate`](super::Gate).
+/// Has every function with a bound on a field's type. Generated code names it only through
+/// [`AfterChecks`](super::AfterChecks).
 pub struct Glue;
 
 /// Running an expression. `erase` is one of the functions further down.

@@ -8,17 +8,17 @@ pub mod extract;
 pub mod extract_actix;
 #[cfg(feature = "axum")]
 pub mod extract_axum;
-mod gate;
 mod glue;
 #[cfg(feature = "axum")]
 pub mod handler;
 mod holders;
 pub mod setting;
+mod type_checks;
 
 pub use self::draft::Draft;
-pub use self::gate::{Check, Gate};
 pub use self::glue::*;
 pub use self::holders::{Field, NoAccessor, OptionalField};
+pub use self::type_checks::{AfterChecks, Check};
 pub use crate::entry::{Flavor, MainOutput, main};
 pub use crate::per_request::RequestHead;
 pub use crate::plan::{Args, Code, Given, Kind, Options, Output, Release, Step, Table, Value};

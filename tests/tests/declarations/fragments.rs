@@ -170,9 +170,9 @@ async fn settings_can_be_fragments() {
                 #[resource(acquire = (), check = (), check_timeout = $literal, timeout = $none)]
                 _first: (),
                 #[resource(timeout = $sum * 2, after = $list, $key, acquire = {
-                                                    ATTEMPTS.fetch_add(1, Relaxed);
-                                                    pending().await
-                                                })]
+                                                            ATTEMPTS.fetch_add(1, Relaxed);
+                                                            pending().await
+                                                        })]
                 _hung: (),
             }
             let started = Instant::now();

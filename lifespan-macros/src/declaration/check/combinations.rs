@@ -48,7 +48,7 @@ fn check_type(field: &Field) -> syn::Result<()> {
 }
 
 fn check_timeouts(field: &Field) -> syn::Result<()> {
-    // A resource's `release_timeout` also bounds its helpers and its drop.
+    // A resource may have `release_timeout` without `release`: it also bounds helpers and the drop.
     let bounds: &[_] = match field.kind {
         Kind::Hook => &[(Key::Timeout, Key::OnStartup), (Key::ReleaseTimeout, Key::OnShutdown)],
         Kind::Resource => &[(Key::CheckTimeout, Key::Check)],
@@ -56,7 +56,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
         _ => &[],
     };
     for &(timeout, bounded) in bounds {
-        if let Some(entry) = field.entry(timeout).filter(|_| !field.has(bounded)) {
+        if let Some(key_value) = field.key_value(timeout).filter(|_| !field.has(bounded)) {
             let help = match bounded {
                 Key::OnStartup => "to bound `on_shutdown`, use `release_timeout`",
                 Key::OnShutdown => "to bound `on_startup`, use `timeout`",
@@ -65,14 +65,14 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
             };
             let problem =
                 format!("`{timeout}` bounds `{bounded}`, and `{}` has none", field.label());
-            return Err(mistake(&entry.word, problem, help));
+            return Err(mistake(&key_value.word, problem, help));
         }
     }
     Ok(())
 }
 
 fn check_repetition(field: &Field) -> syn::Result<()> {
-    if let Some(once) = field.entry(Key::Once).filter(|_| field.has(Key::Every)) {
+    if let Some(once) = field.key_value(Key::Once).filter(|_| field.has(Key::Every)) {
         let problem = "`once` runs a task to its end, but `every` repeats it";
         return Err(mistake(
             &once.word,
@@ -81,7 +81,7 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
         ));
     }
     let repeats = [Key::Retry, Key::OnError, Key::Every, Key::Workers];
-    let repeat = repeats.into_iter().find_map(|key| field.entry(key));
+    let repeat = repeats.into_iter().find_map(|key| field.key_value(key));
     if let (Some(repeat), Some(taken)) = (repeat, field.listed(Key::Take).first()) {
         let (word, start) = (&repeat.word, field.kind.start().unwrap_or(Key::Run));
         return Err(mistake(
@@ -98,8 +98,9 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
 }
 
 fn check_blocking(field: &Field) -> syn::Result<()> {
-    let entries = field.entries.iter().filter(|entry| !entry.key.is_setting());
-    let mut awaits = entries.filter_map(|entry| Some((&entry.word, entry.code()?.awaits?)));
+    let key_values = field.key_values.iter().filter(|key_value| !key_value.key.is_setting());
+    let mut awaits =
+        key_values.filter_map(|key_value| Some((&key_value.word, key_value.expression()?.awaits?)));
     match awaits.next().filter(|_| field.has(Key::Blocking)) {
         Some((word, span)) => Err(mistake(
             Ident::new("await", span),
@@ -110,12 +111,13 @@ fn check_blocking(field: &Field) -> syn::Result<()> {
     }
 }
 
-/// A task that does not watch `stop` is cancelled, which these two must not be.
+/// A task that does not watch `stop` is cancelled at the stop. That is impossible for a `blocking`
+/// task, and loses data for a task with `take`.
 pub fn check_stop(field: &Field) -> syn::Result<()> {
     if field.kind != Kind::Task || field.uses(Provided::Stop) || field.has(Key::Every) {
         return Ok(());
     }
-    if let Some(blocking) = field.entry(Key::Blocking) {
+    if let Some(blocking) = field.key_value(Key::Blocking) {
         return Err(mistake(
             &blocking.word,
             "a `blocking` task must watch `stop`, because a thread cannot be cancelled",

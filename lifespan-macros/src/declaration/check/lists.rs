@@ -86,18 +86,20 @@ fn check_take(fields: &[Field], taken: &Field, name: &Ident) -> syn::Result<()> 
     }
 }
 
-/// A taken field is gone before these keys could apply.
+/// A taken field cannot have `release`, `check` or `on_error`: by then another field owns its value.
 pub fn check_taken(fields: &[Field], index: usize) -> syn::Result<()> {
     let field = &fields[index];
     let Some(taker) = field.relations.taken_by else { return Ok(()) };
     let (name, taker) = (field.label(), fields[taker].label());
     let keys = [Key::Release, Key::Check, Key::OnError];
-    let Some(entry) = keys.into_iter().find_map(|key| field.entry(key)) else { return Ok(()) };
-    let help = match entry.key {
+    let Some(key_value) = keys.into_iter().find_map(|key| field.key_value(key)) else {
+        return Ok(());
+    };
+    let help = match key_value.key {
         Key::Release => format!("remove `release`; `{taker}` owns the value and closes it"),
         Key::Check => "remove `check`, or test the value inside `acquire`".into(),
         _ => "remove `on_error`; to try again before failing, use `retry = 3`".into(),
     };
-    let problem = format!("`{name}` cannot have `{}`, because `{taker}` takes it", entry.key);
-    Err(mistake(&entry.word, problem, help))
+    let problem = format!("`{name}` cannot have `{}`, because `{taker}` takes it", key_value.key);
+    Err(mistake(&key_value.word, problem, help))
 }

@@ -5,13 +5,13 @@ use syn::ext::IdentExt;
 
 use super::Indices;
 use crate::declaration::language::{Key, Kind, Provided};
-use crate::declaration::model::{Binding, Entry, Field, Name, Target, Value};
+use crate::declaration::model::{Binding, Field, KeyValue, Name, ParsedValue, Target};
 use crate::errors::{mistake, nearest};
 
 pub fn resolve(fields: &mut [Field], index: usize, indices: &Indices) -> syn::Result<()> {
-    for position in 0..fields[index].entries.len() {
-        let entry = &fields[index].entries[position];
-        let bindings = Site { fields, index, entry, indices }.bindings()?;
+    for position in 0..fields[index].key_values.len() {
+        let key_value = &fields[index].key_values[position];
+        let bindings = Resolver { fields, index, key_value, indices }.bindings()?;
         for binding in &bindings {
             if let Target::Earlier(earlier) = binding.target
                 && !fields[index].relations.mentions.contains(&earlier)
@@ -20,29 +20,30 @@ pub fn resolve(fields: &mut [Field], index: usize, indices: &Indices) -> syn::Re
                 fields[earlier].relations.is_mentioned = true;
             }
         }
-        if let Value::Code(code) = &mut fields[index].entries[position].value {
-            code.bindings = bindings;
+        if let ParsedValue::Expression(expression) = &mut fields[index].key_values[position].value {
+            expression.bindings = bindings;
         }
     }
     Ok(())
 }
 
-/// One expression, in its place in the struct.
-struct Site<'a> {
+/// Resolves the names in one expression of the field at `index`.
+struct Resolver<'a> {
     fields: &'a [Field],
     index: usize,
-    entry: &'a Entry,
+    key_value: &'a KeyValue,
     indices: &'a Indices,
 }
 
-impl Site<'_> {
+impl Resolver<'_> {
     fn field(&self) -> &Field {
         &self.fields[self.index]
     }
 
     fn bindings(&self) -> syn::Result<Vec<Binding>> {
         let mut bindings: Vec<Binding> = Vec::new();
-        for name in self.entry.code().into_iter().flat_map(|code| &code.names) {
+        for name in self.key_value.expression().into_iter().flat_map(|expression| &expression.names)
+        {
             let found = match self.target(name)? {
                 Some(target) => vec![Binding { ident: name.ident.clone(), target }],
                 None => self.suggestions(name),
@@ -56,11 +57,11 @@ impl Site<'_> {
         Ok(bindings)
     }
 
-    /// The fields above that `name` may be the start or a misspelling of. Only rustc knows whether
-    /// it means something else.
+    /// The fields above of which `name` may be the start or a misspelling. This is no error of
+    /// ours, because only rustc knows whether the name means something else, such as a function.
     ///
-    /// rust-analyzer expands again with a marker inside the name, and needs both expansions to have
-    /// one shape. So only the first letter is compared.
+    /// To complete a name, rust-analyzer expands the macro a second time with a marker inserted in
+    /// the name, and needs both expansions to match. So "the start" is only the first letter.
     fn suggestions(&self, Name { ident, is_variable }: &Name) -> Vec<Binding> {
         let word = ident.unraw().to_string();
         if !is_variable || word.starts_with(char::is_uppercase) {
@@ -68,7 +69,8 @@ impl Site<'_> {
         }
         let above: Vec<_> = self.fields[..self.index].iter().map(Field::label).collect();
         let near = nearest(&word, above.iter().map(String::as_str));
-        let names = || self.entry.code().into_iter().flat_map(|code| &code.names);
+        let names =
+            || self.key_value.expression().into_iter().flat_map(|expression| &expression.names);
         let is_suggested = |label: &String| {
             (label.chars().next() == word.chars().next() || near == Some(label))
                 && names().all(|name| name.ident.unraw() != label)
@@ -91,7 +93,7 @@ impl Site<'_> {
                 ident,
                 format!(
                     "`{word}` is ambiguous: it is a field, and also a name that `{}` is given",
-                    self.entry.word
+                    self.key_value.word
                 ),
                 "rename the field",
             )),
@@ -108,10 +110,10 @@ impl Site<'_> {
 
     fn as_provided(&self, ident: &Ident, name: Provided) -> syn::Result<Target> {
         let (kind, key) = name.home();
-        if (self.field().kind, self.entry.key) == (kind, key) {
+        if (self.field().kind, self.key_value.key) == (kind, key) {
             return Ok(Target::Provided(name));
         }
-        let help = match (name, self.field().kind, self.entry.key) {
+        let help = match (name, self.field().kind, self.key_value.key) {
             (Provided::Stop, Kind::Resource, Key::Acquire) => {
                 "a helper started with `cx.spawn(..)` can wait for `cx.stop()`"
             }
@@ -136,9 +138,9 @@ impl Site<'_> {
 
     fn as_field(&self, ident: &Ident, found: usize) -> syn::Result<Target> {
         let (field, other) = (self.field(), &self.fields[found]);
-        let (own, name, word) = (field.label(), other.label(), &self.entry.word);
+        let (own, name, word) = (field.label(), other.label(), &self.key_value.word);
         let (problem, help) = match other.kind {
-            _ if found == self.index && matches!(self.entry.key, Key::Release | Key::Check) => {
+            _ if found == self.index && matches!(self.key_value.key, Key::Release | Key::Check) => {
                 return Ok(Target::Own);
             }
             _ if found == self.index => (
@@ -170,12 +172,12 @@ impl Site<'_> {
         let Some(taker) = self.fields[found].relations.taken_by else {
             return Ok(Target::Earlier(found));
         };
-        let (name, word) = (self.fields[found].label(), &self.entry.word);
+        let (name, word) = (self.fields[found].label(), &self.key_value.word);
         let (own, taker_name) = (self.field().label(), self.fields[taker].label());
         let copy = format!("copy what you need from `{name}` into a field above `{taker_name}`");
         let problem = if taker == self.index {
             match self.field().kind.start() {
-                Some(start) if start != self.entry.key => {
+                Some(start) if start != self.key_value.key => {
                     format!("`{word}` cannot mention `{name}`, which is moved into `{start}`")
                 }
                 _ => return Ok(Target::Taken(found)),
@@ -190,11 +192,12 @@ impl Site<'_> {
         Err(mistake(ident, problem, copy))
     }
 
-    /// Why this expression's borrows may last beyond its field's turn at start-up.
+    /// Why this expression may still borrow what it mentions after its field has started.
     fn outlasts_start(&self) -> Option<&'static str> {
         let field = self.field();
-        let mut acquire = field.code(Key::Acquire).into_iter().flat_map(|code| &code.names);
-        Some(match (field.kind, self.entry.key) {
+        let mut acquire =
+            field.expression(Key::Acquire).into_iter().flat_map(|expression| &expression.names);
+        Some(match (field.kind, self.key_value.key) {
             (Kind::Task, _) => "a task runs until the stop",
             (Kind::PerRequest, _) => "it is made in each request",
             (_, Key::Release | Key::OnShutdown) => "this runs at the stop",

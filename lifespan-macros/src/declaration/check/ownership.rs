@@ -1,4 +1,4 @@
-//! A lifespan owns its fields.
+//! A lifespan owns its fields, so their types must have a size and must not borrow.
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -32,7 +32,8 @@ pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
     }
     for field in &mut declaration.fields {
         if let Some(error) = without_a_size(&field.ty).or_else(|| elided_borrow(&field.ty)) {
-            // rustc reports the error once, and says nothing more about a type that contains it.
+            // Put the error inside the type. rustc then reports it once, and keeps quiet about
+            // all the generated code that uses the type.
             let error = error.into_compile_error();
             field.ty = Type::Verbatim(quote!([(); { #error }]));
             field.broken = true;
@@ -58,7 +59,7 @@ fn elided_borrow(ty: &Type) -> Option<syn::Error> {
     Some(mistake(search.0?, "a field cannot borrow, not even from another field", HELP))
 }
 
-/// Finds `&T` or `'_`, except in a function's signature, where they are the caller's.
+/// Finds `&T` or `'_`, except in `fn(&T)` and `Fn(&T)`, where the field itself borrows nothing.
 struct ElidedBorrow(Option<TokenStream>);
 
 impl Visit<'_> for ElidedBorrow {

@@ -5,26 +5,27 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 
-use super::code::erase;
-use super::{Context, Site, lint_levels, number, relocated, text};
+use super::closures::erase;
+use super::{Expander, NamesAtField, lint_levels, number, relocated, text};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 
-pub fn expand(context: &Context) -> TokenStream {
-    let Context { declaration, span, root, private, this, builder, generics, lints, .. } = context;
+pub fn expand(expander: &Expander) -> TokenStream {
+    let Expander { declaration, span, root, private, this, builder, generics, lints, .. } =
+        expander;
     let visibility = &declaration.visibility;
     let (_, arguments, where_clause) = generics.split_for_impl();
     let builder_type = quote!(#builder #arguments);
     let docs = format!("Configures and starts [`{}`].", declaration.name.unraw());
 
-    let constructor = context.implement(this, constructor(context, &builder_type));
-    let overrides = context.fields().filter(|(_, field)| field.has_override());
-    let overrides = overrides.map(|(index, field)| replacement(context, index, field));
-    let methods = context.implement(
+    let constructor = expander.implement(this, constructor(expander, &builder_type));
+    let overrides = expander.fields().filter(|(_, field)| field.has_override());
+    let overrides = overrides.map(|(index, field)| replacement(expander, index, field));
+    let methods = expander.implement(
         &builder_type,
         quote_spanned!(*span=> #(#overrides)* #private::builder_methods!(#visibility, #this);),
     );
-    let conversion = context.implement(
+    let conversion = expander.implement(
         quote_spanned!(*span=> ::core::convert::From<#builder_type> for #root::Builder<#this>),
         quote_spanned!(*span=> fn from(__builder: #builder_type) -> Self { __builder.0 }),
     );
@@ -39,15 +40,16 @@ pub fn expand(context: &Context) -> TokenStream {
     }
 }
 
-fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
-    let Context { declaration, span, private, builder, glue, .. } = context;
+fn constructor(expander: &Expander, builder_type: &TokenStream) -> TokenStream {
+    let Expander { declaration, span, private, builder, glue, .. } = expander;
     let visibility = &declaration.visibility;
     if let Some(error) = &declaration.unknown_inputs {
-        // With the error in its type, a call is not a second error, whatever its arguments.
+        // `builder` becomes a constant whose type holds the error. rustc reports that error, and
+        // then accepts any call of `builder`, so that the call does not give a second one.
         let error = error.to_compile_error();
         return quote_spanned!(*span=> #visibility const builder: [(); { #error }] = loop {};);
     }
-    let inputs = || context.fields().filter(|(_, field)| field.kind == Kind::Input);
+    let inputs = || expander.fields().filter(|(_, field)| field.kind == Kind::Input);
     let parameters = inputs().map(|(_, field)| {
         let (name, ty, lints) = (relocated(&field.name), &field.ty, lint_levels(&field.attributes));
         quote_spanned!(*span=> #lints #name: #ty)
@@ -65,8 +67,8 @@ fn constructor(context: &Context, builder_type: &TokenStream) -> TokenStream {
     }
 }
 
-fn replacement(context: &Context, index: usize, field: &Field) -> TokenStream {
-    let Site { span, root, glue, visibility, .. } = context.site(field.name.span());
+fn replacement(expander: &Expander, index: usize, field: &Field) -> TokenStream {
+    let NamesAtField { span, root, glue, visibility, .. } = expander.names_at(field.name.span());
     let (method, name) = (Ident::new(&field.override_name(), span), relocated(&field.name));
     let (label, ty, lints) = (field.label(), field.value_type(), lint_levels(&field.attributes));
 

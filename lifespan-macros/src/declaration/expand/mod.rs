@@ -1,11 +1,11 @@
 //! Model → tokens. Nothing here can fail.
 
 mod builder;
-mod code;
-mod gate;
-mod keys;
+mod closures;
+mod extractors;
 mod state;
 mod table;
+mod type_checks;
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -18,15 +18,15 @@ use crate::runtime::{RuntimePath, generated};
 use crate::tokens::has_word;
 
 pub fn declaration(declaration: &Declaration) -> TokenStream {
-    let context = Context::new(declaration);
-    [state::expand, gate::expand, builder::expand, table::expand, keys::expand]
+    let expander = Expander::new(declaration);
+    [state::expand, type_checks::expand, builder::expand, table::expand, extractors::expand]
         .iter()
-        .map(|expand| expand(&context))
+        .map(|expand| expand(&expander))
         .collect()
 }
 
 /// What every part of the expansion needs.
-struct Context<'a> {
+struct Expander<'a> {
     declaration: &'a Declaration,
     /// For generated code that belongs to no field.
     span: Span,
@@ -35,7 +35,8 @@ struct Context<'a> {
     /// The struct's type, with its parameters.
     this: TokenStream,
     builder: Ident,
-    /// The name of the struct's `Gate`, from which all code starts that has a bound on a field.
+    /// The struct's alias for the runtime's `Glue`, which [`type_checks`] defines. Every call with
+    /// a bound on a field's type goes through it, so that a wrong type gives only one error.
     glue: Ident,
     /// The struct's generics, with the bounds that its fields need.
     generics: Generics,
@@ -43,11 +44,12 @@ struct Context<'a> {
     lints: TokenStream,
 }
 
-/// The names that generated code uses, placed at one field.
+/// The names that generated code uses, with their spans set to one field.
 ///
-/// rustc's incremental state includes where each token lies, relative to its item. A token from
-/// the top of the struct would move with each edit in between, and have the field checked again.
-struct Site<'a> {
+/// This keeps incremental builds fast. rustc checks a function again if one of its tokens has moved
+/// relative to it. If a field's function held a token with a span at the top of the struct, an edit
+/// to any field above would count as such a move.
+struct NamesAtField<'a> {
     span: Span,
     root: RuntimePath<'a>,
     private: RuntimePath<'a>,
@@ -55,7 +57,7 @@ struct Site<'a> {
     visibility: Visibility,
 }
 
-impl<'a> Context<'a> {
+impl<'a> Expander<'a> {
     fn new(declaration: &'a Declaration) -> Self {
         let name = &declaration.name;
         let span = generated(name.span());
@@ -74,7 +76,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    fn site(&self, location: Span) -> Site<'a> {
+    fn names_at(&self, location: Span) -> NamesAtField<'a> {
         let (span, runtime) = (generated(location), &self.declaration.options.runtime);
         let (mut glue, mut visibility) = (self.glue.clone(), self.declaration.visibility.clone());
         glue.set_span(span);
@@ -83,7 +85,13 @@ impl<'a> Context<'a> {
             Visibility::Restricted(restricted) => restricted.pub_token.span = span,
             Visibility::Inherited => {}
         }
-        Site { span, root: runtime.root(span), private: runtime.private(span), glue, visibility }
+        NamesAtField {
+            span,
+            root: runtime.root(span),
+            private: runtime.private(span),
+            glue,
+            visibility,
+        }
     }
 
     fn fields(&self) -> impl Iterator<Item = (usize, &'a Field)> + use<'a> {
@@ -103,7 +111,7 @@ fn bounded_generics(declaration: &Declaration, root: RuntimePath) -> Generics {
     let mut generics = declaration.generics.clone();
     for parameter in declaration.generics.type_params() {
         let name = &parameter.ident;
-        // A child's own bounds on its parameters cannot be seen from here.
+        // We cannot see which bounds a mounted child puts on the parameter, so assume both.
         let mut mounts = declaration.fields.iter().filter(|field| field.kind == Kind::Mount);
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(parse_quote!(#name: 'static));
@@ -158,7 +166,8 @@ fn documentation(field: &Field, fallback: &str) -> TokenStream {
     if docs.is_empty() { quote_spanned!(span=> #[doc = #fallback]) } else { quote!(#(#docs)*) }
 }
 
-/// A literal at `span`; left to `quote`, it would lie at the attribute. See [`Site`].
+/// A literal at `span`. `quote` would give it the span of `#[lifespan]`, which slows incremental
+/// builds: see [`NamesAtField`].
 fn literal(mut literal: Literal, span: Span) -> Literal {
     literal.set_span(span);
     literal
@@ -172,10 +181,10 @@ fn text(text: &str, span: Span) -> Literal {
     literal(Literal::string(text), span)
 }
 
-/// `ident`, as a part of generated code.
+/// A copy of the user's `ident` with a [`generated`] span.
 fn relocated(ident: &Ident) -> Ident {
     let span = generated(ident.span());
-    // Generated code is in this crate's edition, in which this is a keyword.
+    // That span has this crate's edition, where `gen` is a keyword even if it is none for the user.
     let mut ident = if ident == "gen" { Ident::new_raw("gen", span) } else { ident.clone() };
     ident.set_span(span);
     ident

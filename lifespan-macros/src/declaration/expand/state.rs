@@ -4,29 +4,30 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use syn::{Attribute, Ident};
 
-use super::{Context, Site, documentation, is_lint_level, lint_levels, relocated};
+use super::{Expander, NamesAtField, documentation, is_lint_level, lint_levels, relocated};
 use crate::declaration::model::{Declaration, Field};
 
-pub fn expand(context: &Context) -> TokenStream {
-    let Context { declaration, span, root, private, this, lints, .. } = context;
+pub fn expand(expander: &Expander) -> TokenStream {
+    let Expander { declaration, span, root, private, this, lints, .. } = expander;
     let Declaration { attributes, visibility, name, generics, fields, .. } = declaration;
     let attributes = attributes.iter().filter(|attribute| !is_lint_level(attribute));
     let where_clause = &generics.where_clause;
-    // Without this `<>`, rustc reports an unknown type twice: once with the advice to declare it.
+    // Without an empty `<>`, rustc reports an unknown type in a field twice: once plainly, and once
+    // with the advice to add it as a parameter.
     let generics = match generics.params.is_empty() {
         true => quote_spanned!(*span=> <>),
         false => quote_spanned!(*span=> #generics),
     };
-    let stored = fields.iter().map(|field| stored(context, field));
+    let stored = fields.iter().map(|field| stored(expander, field));
     let accessors = fields.iter().filter(|field| field.has_extractor()).map(|field| {
-        if field.has_accessor() { accessor(context, field) } else { refusal(context, field) }
+        if field.has_accessor() { accessor(expander, field) } else { refusal(expander, field) }
     });
-    let methods = context.implement(
+    let methods = expander.implement(
         this,
         quote_spanned! {*span=>
             #(#accessors)*
 
-            /// The steps and their dependencies. Nothing is started.
+            /// The fields and their dependencies. Nothing is started.
             #[must_use]
             #visibility fn plan() -> #root::Plan {
                 #private::plan::<Self>()
@@ -41,8 +42,9 @@ pub fn expand(context: &Context) -> TokenStream {
     }
 }
 
-/// The runtime's type that holds the field in the struct, and the method that makes one. Every
-/// field keeps its place, because a derive written above `#[lifespan]` has already seen them all.
+/// The runtime's type that holds the field in the struct, and the method that makes one. Even a
+/// field without a value stays in the struct, because a derive written above `#[lifespan]` has
+/// already generated code that names it.
 pub fn holder(field: &Field) -> (&'static str, &'static str) {
     match field.optional() {
         _ if !field.has_accessor() => ("NoAccessor", "no_accessor"),
@@ -51,22 +53,23 @@ pub fn holder(field: &Field) -> (&'static str, &'static str) {
     }
 }
 
-fn stored(context: &Context, field: &Field) -> TokenStream {
+fn stored(expander: &Expander, field: &Field) -> TokenStream {
     let moves_to_accessor = |attribute: &Attribute| {
         is_lint_level(attribute)
             || ["doc", "deprecated"].iter().any(|name| attribute.path().is_ident(name))
     };
     let attributes = field.attributes.iter().filter(|attribute| !moves_to_accessor(attribute));
     let lints = lint_levels(&field.attributes);
-    let Site { span, private, .. } = context.site(field.name.span());
+    let NamesAtField { span, private, .. } = expander.names_at(field.name.span());
     let (name, ty) = (relocated(&field.name), field.value_type());
     let holder = Ident::new(holder(field).0, span);
     quote_spanned!(span=> #(#attributes)* #lints #name: #private::#holder<#ty>)
 }
 
-/// Stands where a per-request field's accessor would, to tell whoever calls it why there is none.
-fn refusal(context: &Context, field: &Field) -> TokenStream {
-    let Site { span, private, visibility, .. } = context.site(field.name.span());
+/// A per-request field has no accessor. This method has its name and a bound that never holds, so
+/// that a call gives an error which explains why.
+fn refusal(expander: &Expander, field: &Field) -> TokenStream {
+    let NamesAtField { span, private, visibility, .. } = expander.names_at(field.name.span());
     let (name, ty, lints) =
         (relocated(&field.name), field.value_type(), lint_levels(&field.attributes));
     quote_spanned! {span=>
@@ -77,8 +80,8 @@ fn refusal(context: &Context, field: &Field) -> TokenStream {
     }
 }
 
-fn accessor(context: &Context, field: &Field) -> TokenStream {
-    let Site { span, private, visibility, .. } = context.site(field.name.span());
+fn accessor(expander: &Expander, field: &Field) -> TokenStream {
+    let NamesAtField { span, private, visibility, .. } = expander.names_at(field.name.span());
     let (name, ty) = (relocated(&field.name), field.value_type());
     let docs = documentation(field, &format!("The `{}` field.", field.label()));
     let lints = lint_levels(&field.attributes);

@@ -1,39 +1,40 @@
-//! `impl Lifespan`: the table of steps that the engine runs.
+//! `impl Lifespan`: the table of fields that the engine runs.
 //!
-//! Each field's step is a function of its own. In one body they would be checked in more than
-//! linear time, and a type error in one field would hide a borrow error in another.
+//! Each field's `Draft` is built in a function of its own. In one large function, rustc's checks
+//! would take more than linear time, and a type error in one field would hide a borrow error in
+//! another.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 
-use super::{Context, Site, code, lint_levels, number, relocated, state, text};
+use super::{Expander, NamesAtField, closures, lint_levels, number, relocated, state, text};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::Field;
 use crate::runtime::generated;
 
-pub fn expand(context: &Context) -> TokenStream {
-    let Context { declaration, span, root, private, this, glue, .. } = context;
+pub fn expand(expander: &Expander) -> TokenStream {
+    let Expander { declaration, span, root, private, this, glue, .. } = expander;
     let name = declaration.name.unraw().to_string();
     let (concurrent, count) = (declaration.options.concurrent, declaration.fields.len());
-    let scopes = scopes_before(context, count);
+    let scopes = scopes_before(expander, count);
 
     let functions: TokenStream =
-        declaration.fields.iter().map(|field| step(context, field)).collect();
-    let steps = declaration
+        declaration.fields.iter().map(|field| draft(expander, field)).collect();
+    let drafts = declaration
         .fields
         .iter()
-        .map(step_name)
+        .map(draft_name)
         .map(|name| quote_spanned!(name.span()=> Self::#name));
-    let held = context.fields().map(|(index, field)| {
+    let holders = expander.fields().map(|(index, field)| {
         let name = relocated(&field.name);
         let make = Ident::new(state::holder(field).1, name.span());
         quote_spanned!(name.span()=> #name: __cells.#make(#index))
     });
 
-    let functions = context.implement(this, functions);
-    let lifespan = context.implement(
+    let functions = expander.implement(this, functions);
+    let lifespan = expander.implement(
         quote_spanned!(*span=> #root::Lifespan for #this),
         quote_spanned! {*span=>
             const FIELDS: ::core::primitive::usize = #count;
@@ -41,8 +42,8 @@ pub fn expand(context: &Context) -> TokenStream {
 
             fn table() -> #private::Table {
                 let __has_drop = #private::classify::Struct::<Self>::TYPE.has_drop();
-                #glue::table::<Self>(#name, #concurrent, __has_drop, &[#(#steps),*], |__cells| {
-                    ::std::boxed::Box::new(Self { #(#held,)* })
+                #glue::table::<Self>(#name, #concurrent, __has_drop, &[#(#drafts),*], |__cells| {
+                    ::std::boxed::Box::new(Self { #(#holders,)* })
                 })
             }
         },
@@ -50,21 +51,22 @@ pub fn expand(context: &Context) -> TokenStream {
     quote!(#functions #lifespan)
 }
 
-/// One for the struct itself, plus the scopes of the mounts above the field at `index`.
-pub fn scopes_before(context: &Context, index: usize) -> TokenStream {
-    let glue = &context.glue;
-    let mounts = context.fields().take(index).filter(|(_, field)| field.kind == Kind::Mount);
+/// Counts the struct itself and all the structs that are mounted, at any depth, above the field at
+/// `index`. The runtime calls each of them a scope, and numbers them in this order.
+pub fn scopes_before(expander: &Expander, index: usize) -> TokenStream {
+    let glue = &expander.glue;
+    let mounts = expander.fields().take(index).filter(|(_, field)| field.kind == Kind::Mount);
     let children = mounts.filter(|(_, field)| !field.broken).map(|(_, field)| field.value_type());
-    quote_spanned!(context.span=> 1 #(+ #glue::scopes::<#children>())*)
+    quote_spanned!(expander.span=> 1 #(+ #glue::scopes::<#children>())*)
 }
 
-fn step_name(field: &Field) -> Ident {
-    format_ident!("__step_{}", field.name, span = generated(field.name.span()))
+fn draft_name(field: &Field) -> Ident {
+    format_ident!("__draft_{}", field.name, span = generated(field.name.span()))
 }
 
-fn step(context: &Context, field: &Field) -> TokenStream {
-    let Site { span, private, glue, .. } = context.site(field.name.span());
-    let (function, label, ty) = (step_name(field), text(&field.label(), span), field.value_type());
+fn draft(expander: &Expander, field: &Field) -> TokenStream {
+    let NamesAtField { span, private, glue, .. } = expander.names_at(field.name.span());
+    let (function, label, ty) = (draft_name(field), text(&field.label(), span), field.value_type());
     let kind = Ident::new(field.kind.name(), span);
     let cell = match field.kind {
         Kind::Hook | Kind::PerRequest | Kind::Task => None,
@@ -92,15 +94,15 @@ fn step(context: &Context, field: &Field) -> TokenStream {
     let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| Ident::new(flag, span));
     let lints = lint_levels(&field.attributes);
     let type_constant = (relations.is_mentioned || field.has(Key::Check)).then(|| {
-        let name = code::type_constant(field, span);
+        let name = closures::type_constant(field, span);
         let phantom = quote_spanned!(span=> ::core::marker::PhantomData);
         quote_spanned!(span=> #lints const #name: #phantom<#ty> = #phantom;)
     });
     let body = match field.broken {
         true => quote_spanned!(span=> #private::any()),
         false => {
-            let code = code::setters(context, field);
-            quote_spanned!(span=> #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#code)*)
+            let setters = closures::setters(expander, field);
+            quote_spanned!(span=> #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#setters)*)
         }
     };
     quote_spanned! {span=>

@@ -6,13 +6,17 @@ use proc_macro2::TokenStream;
 use syn::Lit;
 
 use crate::declaration::language::Key;
-use crate::declaration::model::Value;
+use crate::declaration::model::ParsedValue;
 use crate::errors::mistake;
 
 const FORMS: &str = r#"write a number and a unit, as in "500ms", "30s", "1m 30s" or "2h""#;
 
-/// `None` for an expression, which is evaluated at the step's turn.
-pub fn parse(tokens: &TokenStream, literal: Option<&Lit>, key: Key) -> syn::Result<Option<Value>> {
+/// `None` for an expression, which is evaluated just before its field starts.
+pub fn parse(
+    tokens: &TokenStream,
+    literal: Option<&Lit>,
+    key: Key,
+) -> syn::Result<Option<ParsedValue>> {
     let text = match literal {
         Some(Lit::Str(text)) => text.value(),
         Some(Lit::Int(number)) => {
@@ -43,8 +47,8 @@ pub fn parse(tokens: &TokenStream, literal: Option<&Lit>, key: Key) -> syn::Resu
             format!("a `{key}` of zero would always expire"),
             format!("to lift the bound, write `{key} = none`"),
         )),
-        (_, Some(duration)) => Ok(Some(Value::Duration(duration))),
-        (_, None) => Ok(Some(Value::Unbounded)),
+        (_, Some(duration)) => Ok(Some(ParsedValue::Duration(duration))),
+        (_, None) => Ok(Some(ParsedValue::Unbounded)),
     }
 }
 

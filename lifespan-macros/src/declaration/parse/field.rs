@@ -2,7 +2,7 @@
 
 use syn::{Attribute, Meta};
 
-use super::entries;
+use super::key_values;
 use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::{Field, Relations};
 use crate::errors::{Errors, mistake, nearest};
@@ -23,7 +23,7 @@ pub fn parse(
         name: field.ident?,
         ty: field.ty,
         kind: ours.first().and_then(kind_of).unwrap_or(Kind::Resource),
-        entries: Vec::new(),
+        key_values: Vec::new(),
         broken: true,
         collides: false,
         relations: Relations::default(),
@@ -36,7 +36,7 @@ pub fn parse(
         ),
         ([], _) => no_attribute(&mut parsed),
         ([attribute], _) => {
-            parsed.broken = errors.keep(read_entries(attribute, &mut parsed)).is_none();
+            parsed.broken = errors.keep(read_key_values(attribute, &mut parsed)).is_none();
             return Some(parsed);
         }
         ([_, second, ..], _) => two_attributes(&parsed, second),
@@ -48,7 +48,7 @@ pub fn parse(
     Some(parsed)
 }
 
-fn read_entries(attribute: &Attribute, field: &mut Field) -> syn::Result<()> {
+fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> {
     let kind = field.kind;
     let example = kind.start().map(|key| format!("`#[{}({})]`", kind.name(), key.example()));
     match (&attribute.meta, &example) {
@@ -61,7 +61,9 @@ fn read_entries(attribute: &Attribute, field: &mut Field) -> syn::Result<()> {
                 "for a value that is made or released here, use `#[resource(acquire = ..)]`",
             ));
         }
-        (Meta::List(list), _) => entries::parse(list.tokens.clone(), kind, &mut field.entries)?,
+        (Meta::List(list), _) => {
+            key_values::parse(list.tokens.clone(), kind, &mut field.key_values)?
+        }
         (meta, Some(example)) => {
             let problem = format!("`{kind}` takes its keys in parentheses");
             return Err(mistake(meta, problem, format!("write {example}")));
@@ -86,7 +88,7 @@ fn no_attribute(field: &mut Field) -> syn::Error {
         let kind = Kind::ALL.into_iter().find(|kind| kind.name() == near)?;
         Some((attribute.path().clone(), kind))
     });
-    // Whatever else is there would be a second error about the same mistake.
+    // Drop the other attributes: rustc would report a misspelt one a second time, as unknown.
     field.attributes.retain(|attribute| attribute.path().is_ident("doc"));
     if let Some((path, kind)) = misspelt {
         field.kind = kind;

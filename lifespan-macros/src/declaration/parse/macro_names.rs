@@ -3,8 +3,8 @@
 use proc_macro2::{Spacing, TokenStream, TokenTree};
 use syn::{Ident, Lit, LitStr};
 
-/// Every word that could be a variable. One too many only orders two steps; one too few would not
-/// compile.
+/// Every word that could be a variable. Guessing too many is safe: a false mention only makes one
+/// field wait for another. A missed mention would not compile.
 pub fn in_tokens(tokens: TokenStream) -> Vec<Ident> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let mut names = Vec::new();

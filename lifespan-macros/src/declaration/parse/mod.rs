@@ -1,8 +1,8 @@
 //! Tokens → model.
 
 mod duration;
-mod entries;
 mod field;
+mod key_values;
 mod macro_names;
 mod names;
 
@@ -16,7 +16,7 @@ use super::model::{Declaration, Options};
 use super::types;
 use crate::errors::{Errors, mistake};
 use crate::options::{self, MacroOptions, Unquoted};
-use crate::runtime::Runtime;
+use crate::runtime::RuntimeCrate;
 
 /// A struct with named fields, or else an error followed by the item without our attributes.
 pub fn item(tokens: TokenStream) -> Result<ItemStruct, TokenStream> {
@@ -63,11 +63,11 @@ struct WrittenOptions {
     concurrent: Option<()>,
     module: Option<Unquoted<Ident>>,
     #[darling(rename = "crate")]
-    runtime: Runtime,
+    runtime: RuntimeCrate,
 }
 
 impl MacroOptions for WrittenOptions {
-    const EXAMPLES: &[&str] = &["concurrent", "module = fields", Runtime::EXAMPLE];
+    const EXAMPLES: &[&str] = &["concurrent", "module = fields", RuntimeCrate::EXAMPLE];
 }
 
 pub fn options(tokens: TokenStream, errors: &mut Errors) -> Options {
@@ -114,7 +114,8 @@ fn spell_out_self<T: ToTokens + syn::parse::Parse>(syntax: &mut T, this: &TokenS
     }
 }
 
-/// Removes them too, since each would add an error for every field.
+/// Reports `Clone`, `Copy` and `Default`, and removes them from the `derive`. Left in, each would
+/// add an error for every field.
 fn refuse_impossible_derives(attribute: &mut Attribute) -> syn::Result<()> {
     if !attribute.path().is_ident("derive") {
         return Ok(());

@@ -7,7 +7,7 @@ use syn::visit::{self, Visit};
 use syn::{Block, Expr, Ident, Item, Lit, Macro, Stmt, Token};
 
 use super::macro_names;
-use crate::declaration::model::{Code, Ending, Name};
+use crate::declaration::model::{Ending, Expression, Name};
 
 /// Macros whose arguments are known to be ordinary expressions.
 const PLAIN_MACROS: [&str; 15] = [
@@ -28,7 +28,7 @@ const PLAIN_MACROS: [&str; 15] = [
     "writeln",
 ];
 
-pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Code {
+pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Expression {
     let mut scanner = Scanner::default();
     match expression {
         Some(expression) => scanner.visit_expr(expression),
@@ -39,12 +39,12 @@ pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Code {
         Some(Expr::Await(_)) => Ending::Await,
         _ => Ending::Other,
     };
-    Code { tokens, ending, ..scanner.found }
+    Expression { tokens, ending, ..scanner.found }
 }
 
 #[derive(Default)]
 struct Scanner {
-    found: Code,
+    found: Expression,
     bound: Vec<Ident>,
     in_async: bool,
     in_unknown_macro: bool,
@@ -177,7 +177,7 @@ impl Visit<'_> for Scanner {
         self.visit_pat(&local.pat);
     }
 
-    /// Of all items, only a macro can see the locals around it.
+    /// A nested item cannot use the locals around it, unless it is a `macro_rules!`.
     fn visit_item(&mut self, item: &Item) {
         if let Item::Macro(item) = item {
             self.guess(item.mac.tokens.clone());

@@ -7,17 +7,20 @@ use proc_macro2::{Delimiter, Group, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
-use super::{Context, Site, literal, number};
+use super::{Expander, NamesAtField, literal, number};
 use crate::declaration::language::{Key, Kind, Provided};
-use crate::declaration::model::{Binding, Code, Ending, Entry, Field, Target, Value};
+use crate::declaration::model::{
+    Binding, Ending, Expression, Field, KeyValue, ParsedValue, Target,
+};
 use crate::runtime::{RuntimePath, ends, generated};
 use crate::tokens::{has_question_mark, has_word};
 
 /// The calls that give the field's `Draft` its closures.
-pub fn setters(context: &Context, field: &Field) -> impl Iterator<Item = TokenStream> {
-    let closure = |key| field.code(key).map(|code| Closure::new(context, field, code));
+pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = TokenStream> {
+    let closure =
+        |key| field.expression(key).map(|expression| Closure::new(expander, field, expression));
     let setters = [
-        options(context, field),
+        options(expander, field),
         field.kind.start().and_then(closure).map(|closure| closure.start()),
         closure(Key::Check).map(|closure| closure.check()),
         closure(field.kind.end()).map(|closure| closure.release()),
@@ -36,26 +39,27 @@ pub fn erase(field: &Field, from_option: bool, span: Span) -> Ident {
     Ident::new(function, span)
 }
 
-/// The constant by which a mention names the field's type. The type's own tokens lie at another
-/// field, which [`Site`] explains the cost of.
+/// The name of a `PhantomData` constant of the field's type. A mention uses it in place of the
+/// type, whose tokens have spans at another field and would slow incremental builds: see
+/// [`NamesAtField`].
 pub fn type_constant(field: &Field, location: Span) -> Ident {
     format_ident!("__type_of_{}", field.name, span = generated(location))
 }
 
-/// All the keys that `Options` holds, as one closure.
-fn options(context: &Context, field: &Field) -> Option<TokenStream> {
-    let first = field.entries.iter().find(|entry| entry.key.is_setting())?;
-    let location = Code { tokens: first.word.to_token_stream(), ..Code::default() };
-    let all = Closure::new(context, field, &location);
+/// One closure that evaluates `when` and the settings, and gives the runtime's `Options`.
+fn options(expander: &Expander, field: &Field) -> Option<TokenStream> {
+    let first = field.key_values.iter().find(|key_value| key_value.key.is_setting())?;
+    let location = Expression { tokens: first.word.to_token_stream(), ..Expression::default() };
+    let all = Closure::new(expander, field, &location);
     let (span, glue, private) = (all.span, &all.glue, all.private);
-    let value = |entry: &Entry| match &entry.value {
-        Value::Code(code) => {
-            let one = Closure::new(context, field, code);
-            let (bindings, tokens) = (one.bindings(), &code.tokens);
-            let (private, convert) = (one.private, Ident::new(entry.key.name(), one.end));
+    let value = |key_value: &KeyValue| match &key_value.value {
+        ParsedValue::Expression(expression) => {
+            let one = Closure::new(expander, field, expression);
+            let (bindings, tokens) = (one.bindings(), &expression.tokens);
+            let (private, convert) = (one.private, Ident::new(key_value.key.name(), one.end));
             quote_spanned!(one.span=> { #bindings #private::setting::#convert(#tokens)? })
         }
-        Value::Duration(duration) => {
+        ParsedValue::Duration(duration) => {
             let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos().into());
             let [seconds, nanoseconds] =
                 [seconds, nanoseconds].map(|count| literal(Literal::u64_unsuffixed(count), span));
@@ -63,11 +67,12 @@ fn options(context: &Context, field: &Field) -> Option<TokenStream> {
         }
         _ => quote_spanned!(span=> ::core::time::Duration::MAX),
     };
-    let when = field.entry(Key::When).map(value).into_iter();
-    let settings = Key::SETTINGS.into_iter().filter_map(|key| field.entry(key)).map(|entry| {
-        let (name, value) = (Ident::new(entry.key.name(), span), value(entry));
-        quote_spanned!(span=> __options.#name = ::core::option::Option::Some(#value);)
-    });
+    let when = field.key_value(Key::When).map(value).into_iter();
+    let settings =
+        Key::SETTINGS.into_iter().filter_map(|key| field.key_value(key)).map(|key_value| {
+            let (name, value) = (Ident::new(key_value.key.name(), span), value(key_value));
+            quote_spanned!(span=> __options.#name = ::core::option::Option::Some(#value);)
+        });
     let body = quote_spanned! {span=>
         let mut __options: #private::Options = ::core::default::Default::default();
         #(__options.off = !#when;)*
@@ -82,9 +87,9 @@ fn options(context: &Context, field: &Field) -> Option<TokenStream> {
 /// Its first parameter is called `borrowed_fields` because rustc prints that name when a mention
 /// escapes into `tokio::spawn`.
 struct Closure<'a> {
-    context: &'a Context<'a>,
+    expander: &'a Expander<'a>,
     field: &'a Field,
-    code: &'a Code,
+    expression: &'a Expression,
     /// At the expression's first token, and at its last, so that errors underline all of it.
     span: Span,
     end: Span,
@@ -93,11 +98,11 @@ struct Closure<'a> {
 }
 
 impl<'a> Closure<'a> {
-    fn new(context: &'a Context, field: &'a Field, code: &'a Code) -> Self {
-        let (first, last) = ends(&code.tokens);
+    fn new(expander: &'a Expander, field: &'a Field, expression: &'a Expression) -> Self {
+        let (first, last) = ends(&expression.tokens);
         let (span, end) = (generated(first), generated(last));
-        let Site { private, glue, .. } = context.site(first);
-        Self { context, field, code, span, end, private, glue }
+        let NamesAtField { private, glue, .. } = expander.names_at(first);
+        Self { expander, field, expression, span, end, private, glue }
     }
 
     fn start(&self) -> TokenStream {
@@ -111,7 +116,7 @@ impl<'a> Closure<'a> {
                 erase(field, field.acquires_option(), *span).to_string()
             }
             Kind::Mount => {
-                let (child, tokens) = (field.value_type(), &self.code.tokens);
+                let (child, tokens) = (field.value_type(), &self.expression.tokens);
                 body.extend(quote_spanned!(*span=> #glue::child::<#child>(#tokens)));
                 "mounted".into()
             }
@@ -125,12 +130,13 @@ impl<'a> Closure<'a> {
 
     fn check(&self) -> TokenStream {
         let Self { field, span, .. } = self;
-        let own = self.code.binding(Target::Own).map(|name| {
+        let own = self.expression.binding(Target::Own).map(|name| {
             self.borrow(name, field, field.relations.mentions.len(), field.acquires_option())
         });
         let (bindings, value, private) = (self.bindings(), self.evaluated(None), self.private);
-        // What is left after a `?` may be ignored. With no `?`, a value is a check that cannot fail.
-        let leftover = has_question_mark(&self.code.tokens).then(|| {
+        // `check = db.ping().await?` may leave a value, which is ignored. Without any `?`, a value
+        // such as a `bool` is an error, because that check could never fail.
+        let leftover = has_question_mark(&self.expression.tokens).then(|| {
             quote_spanned!(*span=> let __value = #private::classify::Leftover::new(&__value).verdict();)
         });
         let result = self.demand("Verdict", "passed");
@@ -146,7 +152,8 @@ impl<'a> Closure<'a> {
             let get = if field.acquires_option() { "own_optional" } else { "own" };
             let (get, ty) = (Ident::new(get, *span), self.own_type());
             own = Some(quote_spanned!(*span=> let mut #name: #ty = __args.#get();));
-            // Captured by `&mut` at least, the value need not be `Sync`.
+            // Makes the async block capture the value by `&mut`. With a `&`, the future would be
+            // `Send` only if the value were `Sync`.
             touch = Some(quote_spanned!(*span=> let _ = &mut #name;));
         }
         let (bindings, result) = (self.bindings(), self.unit());
@@ -167,7 +174,8 @@ impl<'a> Closure<'a> {
         quote_spanned!(*span=> .#slot(|__deps, mut __args| #glue::release #future))
     }
 
-    /// Sets a closure that fits `Code`. `body` gives a `Result` of what `erase` takes.
+    /// The call of the `Draft` method `slot`, with `body` as its closure. `body` gives a `Result`,
+    /// and the function `erase` of `Glue` boxes the value in it for the engine.
     fn setter(&self, slot: &str, blocking: bool, erase: &str, body: TokenStream) -> TokenStream {
         let Self { span, glue, .. } = self;
         let (block, erase) = (self.enclose(Delimiter::Brace, body), Ident::new(erase, *span));
@@ -185,7 +193,7 @@ impl<'a> Closure<'a> {
 
     /// The `let`s for the earlier fields and the provided names that the expression uses.
     fn bindings(&self) -> TokenStream {
-        let (span, fields) = (self.span, &self.context.declaration.fields);
+        let (span, fields) = (self.span, &self.expander.declaration.fields);
         let bind = |Binding { ident: name, target }: &Binding| {
             let value = match *target {
                 Target::Earlier(index) => {
@@ -219,10 +227,11 @@ impl<'a> Closure<'a> {
             };
             Some(quote_spanned!(span=> let #name = #value; let _ = #name;))
         };
-        self.code.bindings.iter().filter_map(bind).collect()
+        self.expression.bindings.iter().filter_map(bind).collect()
     }
 
-    /// The second `let` keeps a name that only looked like a mention from being an unused variable.
+    /// Binds a mention to a reference. `let _ = name` prevents an "unused variable" warning where a
+    /// word in a macro's arguments only looked like a mention.
     fn borrow(
         &self,
         mention: &Ident,
@@ -231,7 +240,7 @@ impl<'a> Closure<'a> {
         optional: bool,
     ) -> TokenStream {
         let get = Ident::new(if optional { "optional_mention" } else { "mention" }, self.span);
-        // On the mention, so that "go to definition" leads from there to the field.
+        // With the mention's span, so that "go to definition" on the mention leads to the field.
         let ty = type_constant(field, mention.span());
         let position = number(position, self.span);
         quote_spanned! {self.span=>
@@ -241,7 +250,7 @@ impl<'a> Closure<'a> {
 
     fn taken(&self, index: usize) -> TokenStream {
         let Self { span, glue, .. } = self;
-        let field = &self.context.declaration.fields[index];
+        let field = &self.expander.declaration.fields[index];
         let (name, ty) = (self.owned_name(Target::Taken(index), field), field.value_type());
         let value = match (field.is_only_moved(), field.optional().is_some()) {
             (false, false) => quote_spanned!(*span=> __args.taken::<#ty>()),
@@ -254,9 +263,10 @@ impl<'a> Closure<'a> {
         quote_spanned!(*span=> let mut #name = #value; let _ = &mut #name;)
     }
 
-    /// A value that the expression owns is bound even if it is never mentioned, to be dropped after it.
+    /// The variable for a value that the expression owns. The value needs one even if it is never
+    /// mentioned, so that it is dropped after the expression and not before.
     fn owned_name(&self, target: Target, field: &Field) -> Ident {
-        match self.code.binding(target) {
+        match self.expression.binding(target) {
             Some(mention) => declared_at(mention, field),
             None => format_ident!("__owned_{}", field.name, span = self.span),
         }
@@ -276,10 +286,10 @@ impl<'a> Closure<'a> {
         let Self { span, private, glue, .. } = self;
         let (ty, mut value, mut before) =
             (self.own_type(), self.evaluated(Some(self.own_type())), None);
-        if self.code.ending == Ending::Await {
-            // This call stands in for the expression, so it has its spans, which rustc's
-            // suggestions need.
-            let (first, last) = ends(&self.code.tokens);
+        if self.expression.ending == Ending::Await {
+            // A type error is reported at `__route.pass(__awaited)`. Give that call the spans of the
+            // user's expression, so that rustc's suggestions, such as adding `?`, land there.
+            let (first, last) = ends(&self.expression.tokens);
             let (route, awaited) = (Ident::new("__route", first), Ident::new("__awaited", last));
             before = Some(quote_spanned! {*span=>
                 let #awaited = #value;
@@ -295,27 +305,29 @@ impl<'a> Closure<'a> {
         quote_spanned!(self.span=> let __value = #value; #result)
     }
 
-    /// Shows `__value` to a trait of `expect`. The function and its argument both lie exactly on
-    /// the user's expression, so that an error has one underline.
+    /// Requires `__value` to implement the trait `name` of the runtime's `expect` module, which
+    /// words the error. The spans make that error underline the user's expression exactly once.
     fn demand(&self, name: &str, function: &str) -> TokenStream {
         let (private, name) = (self.private, Ident::new(name, self.span));
         let (function, value) = (Ident::new(function, self.end), Ident::new("__value", self.end));
         quote_spanned!(self.span=> #private::expect::#name::#function(&#value))
     }
 
-    /// `ty` is the type of its value, unless a trait of `expect` is to judge that.
+    /// The user's expression, wrapped so that `return` and `bail!` work in it. `ty` is the type of
+    /// its value, or `None` if [`Self::demand`] checks that afterwards.
     fn evaluated(&self, ty: Option<TokenStream>) -> TokenStream {
         let Self { span, private, glue, .. } = self;
         let (value, ty) = (self.reachable(), ty.unwrap_or_else(|| quote_spanned!(*span=> _)));
-        if !self.code.bails {
+        if !self.expression.bails {
             if !has_word(&value, &|word| word == "return") {
                 return value;
             }
-            // The first `return` decides what a block gives. If that were the user's, a mistake in
-            // it would be reported at everything else.
+            // rustc infers an async block's type from its first `return`, so ours comes first.
+            // Otherwise a wrong `return` of the user's would be reported at the generated code.
             return quote_spanned!(*span=> { if false { return #glue::ok::<#ty>(#private::any()); } #value });
         }
-        // `bail!` returns its library's own error, unconverted, so it needs a scope to return from.
+        // `bail!` returns its library's own error type, not our boxed one. So the expression gets
+        // an inner block to return from, and `?` converts the error afterwards.
         let body = quote_spanned!(*span=> { ::core::result::Result::<#ty, _>::Ok(#value) });
         let result = match self.field.has(Key::Blocking) {
             true => quote_spanned!(*span=> (|| #body)()),
@@ -328,16 +340,18 @@ impl<'a> Closure<'a> {
         }}
     }
 
-    /// The `else` keeps the glue after a `loop` or a `todo!()` from being unreachable code.
+    /// Wraps the expression in `if true`. Without it, the generated code after a user's `loop` or
+    /// `todo!()` would set off the `unreachable_code` lint.
     fn reachable(&self) -> TokenStream {
-        let (private, tokens) = (self.private, &self.code.tokens);
-        match self.code.ending {
+        let (private, tokens) = (self.private, &self.expression.tokens);
+        match self.expression.ending {
             Ending::QuestionMark => tokens.clone(),
             _ => quote_spanned!(self.span=> if true { #tokens } else { #private::any() }),
         }
     }
 
-    /// Delimiters at the expression's last token.
+    /// Brackets with the span of the expression's last token, so that an error about the whole
+    /// block underlines the expression to its end.
     fn enclose(&self, delimiter: Delimiter, tokens: TokenStream) -> Group {
         let mut group = Group::new(delimiter, tokens);
         group.set_span(self.end);
@@ -345,7 +359,8 @@ impl<'a> Closure<'a> {
     }
 }
 
-/// The mention's name and hygiene at the field's location, where "go to definition" should lead.
+/// An identifier that `mention` resolves to, but located at the field's name, so that "go to
+/// definition" leads to the field.
 fn declared_at(mention: &Ident, field: &Field) -> Ident {
     let mut name = mention.clone();
     name.set_span(mention.span().located_at(field.name.span()));

@@ -1,13 +1,13 @@
-//! Checks the types of a struct's fields in one place, so that a wrong one is one error.
+//! Checks the types of a struct's fields in one place, so that a wrong type gives one error.
 //!
 //! A dozen pieces of generated code need a field to be `Send`, and rustc would report each. So the
-//! checks stand in the constant of `Gate<Glue, { checks; true }>`, and those pieces all start from
-//! that type. It is `Glue` if the constant compiles. If not, it is the compiler's own "error" type,
-//! about which nothing more is ever reported.
+//! checks stand in the constant of `AfterChecks<Glue, { checks; true }>`, and those pieces call
+//! `Glue` only through that type. If the constant compiles, the type is `Glue`. If it does not,
+//! rustc reports the failed check, and then keeps quiet about everything that uses the type.
 
 use super::expect::{IsTask, Mountable};
 
-pub type Gate<T, const PASSED: bool> = <T as After<PASSED>>::This;
+pub type AfterChecks<T, const PASSED: bool> = <T as After<PASSED>>::This;
 
 pub trait After<const PASSED: bool> {
     type This;

@@ -1,32 +1,32 @@
-//! The one place where the fields' types are checked; the runtime's `gate.rs` says how.
+//! The one place where the fields' types are checked; the runtime's `type_checks.rs` says how.
 
 use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use syn::Ident;
 
-use super::{Context, lint_levels};
+use super::{Expander, lint_levels};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
 
-pub fn expand(context: &Context) -> TokenStream {
-    let Context { span, private, glue, lints, .. } = context;
+pub fn expand(expander: &Expander) -> TokenStream {
+    let Expander { span, private, glue, lints, .. } = expander;
     // `Sync` is asked for only once `Send` holds, since many types lack both.
-    let first = checks(context, |field| match field.kind {
+    let first = checks(expander, |field| match field.kind {
         Kind::Hook => None,
         Kind::Task => Some("task"),
         Kind::Mount => Some("mount"),
         Kind::Input | Kind::Resource | Kind::PerRequest => Some("field"),
     });
-    let second = checks(context, |field| {
+    let second = checks(expander, |field| {
         let is_shared = matches!(field.kind, Kind::Input | Kind::Resource);
         (is_shared && !field.is_only_moved()).then_some("shared_field")
     });
     quote_spanned! {*span=>
         #lints
-        type #glue = #private::Gate<#private::Glue, {
-            type __Check = #private::Gate<#private::Check, {
+        type #glue = #private::AfterChecks<#private::Glue, {
+            type __Check = #private::AfterChecks<#private::Check, {
                 type __Check = #private::Check;
                 #first
                 true
@@ -37,9 +37,10 @@ pub fn expand(context: &Context) -> TokenStream {
     }
 }
 
-/// A type that names a parameter is bounded in each impl instead.
-fn checks(context: &Context, function: fn(&Field) -> Option<&'static str>) -> TokenStream {
-    let declaration = context.declaration;
+/// Skips types that name a generic parameter, which a constant cannot use. Those get bounds on
+/// each impl instead, from `bounded_generics`.
+fn checks(expander: &Expander, function: fn(&Field) -> Option<&'static str>) -> TokenStream {
+    let declaration = expander.declaration;
     let mut checks = TokenStream::new();
     for field in &declaration.fields {
         let ty = field.value_type();

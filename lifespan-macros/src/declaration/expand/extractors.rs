@@ -1,4 +1,4 @@
-//! The module of extractors, and the impls that tie each of its keys to a field.
+//! The module of extractors. Each has a marker type in `key`, which an impl ties to its field.
 //!
 //! The module names none of the user's types, so the struct may stand anywhere, even in a function.
 
@@ -7,21 +7,21 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Ident, Type};
 
-use super::{Context, Site, documentation, lint_levels, number, relocated, table};
+use super::{Expander, NamesAtField, documentation, lint_levels, number, relocated, table};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
 use crate::tokens::{bare, without_default};
 
-pub fn expand(context: &Context) -> TokenStream {
-    let containment = containment(context);
-    let Some(name) = context.declaration.options.module.as_ref().map(relocated) else {
+pub fn expand(expander: &Expander) -> TokenStream {
+    let containment = containment(expander);
+    let Some(name) = expander.declaration.options.module.as_ref().map(relocated) else {
         return containment;
     };
-    let module = module(context, &name);
-    let fields = context.fields().filter(|(_, field)| field.has_extractor());
-    let impls = fields.map(|(index, field)| key_impls(context, &name, index, field));
+    let module = module(expander, &name);
+    let fields = expander.fields().filter(|(_, field)| field.has_extractor());
+    let impls = fields.map(|(index, field)| key_impls(expander, &name, index, field));
     quote!(#module #(#impls)* #containment)
 }
 
@@ -29,8 +29,8 @@ fn extractor(field: &Field) -> Ident {
     Ident::new(&field.extractor_name(), generated(field.name.span()))
 }
 
-fn module(context: &Context, name: &Ident) -> TokenStream {
-    let Context { declaration, span, .. } = context;
+fn module(expander: &Expander, name: &Ident) -> TokenStream {
+    let Expander { declaration, span, .. } = expander;
     let (visibility, generics) = (&declaration.visibility, &declaration.generics);
     let runtime = &declaration.options.runtime;
     let import = runtime.import_for_child_module();
@@ -53,23 +53,23 @@ fn module(context: &Context, name: &Ident) -> TokenStream {
         let name = extractor(field);
         let root = runtime.root_in_child_module(name.span());
         let docs = documentation(field, &format!("Extracts the `{}` field.", field.label()));
-        let handle = if field.kind == Kind::PerRequest { "PerRequest" } else { "Handle" };
-        let handle = Ident::new(handle, name.span());
+        let wrapper = if field.kind == Kind::PerRequest { "PerRequest" } else { "Handle" };
+        let wrapper = Ident::new(wrapper, name.span());
         quote_spanned! {name.span()=>
             #docs
-            pub type #name<'a, #unbounded> = #root::#handle<'a, key::#name #arguments>;
+            pub type #name<'a, #unbounded> = #root::#wrapper<'a, key::#name #arguments>;
         }
     });
     let keys = fields().map(extractor);
     let keys = match generics.params.is_empty() {
-        // With no constructor, an enum costs the compiler less.
+        // An empty enum compiles faster than a struct, which also defines a constructor.
         true => quote_spanned!(*span=> #(pub enum #keys {})*),
         false => quote_spanned!(*span=> #(pub struct #keys<#maybe_unsized>(#markers);)*),
     };
     let docs = format!("One extractor for each field of `{}`.", declaration.name.unraw());
     quote_spanned! {*span=>
         #[doc = #docs]
-        // The fields' docs are copied in here, where a link that starts with `Self` leads nowhere.
+        // The fields' docs are copied in here, where rustdoc cannot resolve a path from `Self`.
         #[cfg_attr(doc, allow(rustdoc::broken_intra_doc_links))]
         #visibility mod #name {
             #[cfg(doc)]
@@ -83,12 +83,13 @@ fn module(context: &Context, name: &Ident) -> TokenStream {
     }
 }
 
-fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> TokenStream {
-    let Context { this, lints, generics, .. } = context;
-    let Site { span, root, private, .. } = context.site(field.name.span());
+fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -> TokenStream {
+    let Expander { this, lints, generics, .. } = expander;
+    let NamesAtField { span, root, private, .. } = expander.names_at(field.name.span());
     let (name, arguments) = (extractor(field), generics.split_for_impl().1);
-    // All at one place, so that a module whose name is taken is missed once, not for each field.
-    let key = quote_spanned!(context.span=> #module::key::#name #arguments);
+    // The same span for every field. If the module's name is already in use, this path does not
+    // resolve, and rustc merges errors that have one span.
+    let key = quote_spanned!(expander.span=> #module::key::#name #arguments);
     let (ty, field_lints) = (field.value_type(), lint_levels(&field.attributes));
     let (key_trait, bound) = match field.kind {
         Kind::PerRequest => (
@@ -103,9 +104,10 @@ fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> 
     let predicates = quote!(#(#predicates,)*);
 
     let position = number(index, span);
-    // With `for`, a type that is no lifespan rules this impl out, and only the gate reports it.
+    // `for<'any>` keeps rustc from checking the bound here. If the type is no lifespan, the impl
+    // just does not apply, and only `type_checks` reports the mistake.
     let mount = (field.kind == Kind::Mount).then(|| {
-        let scope = scope(context, index);
+        let scope = scope(expander, index);
         quote_spanned! {span=>
             #lints #field_lints
             impl<#parameters> #private::MountKey for #key
@@ -127,32 +129,32 @@ fn key_impls(context: &Context, module: &Ident, index: usize, field: &Field) -> 
     }
 }
 
-fn scope(context: &Context, index: usize) -> TokenStream {
-    let scope = table::scopes_before(context, index);
-    quote_spanned!(context.span=> const SCOPE: ::core::primitive::usize = #scope;)
+fn scope(expander: &Expander, index: usize) -> TokenStream {
+    let scope = table::scopes_before(expander, index);
+    quote_spanned!(expander.span=> const SCOPE: ::core::primitive::usize = #scope;)
 }
 
 /// `Contains` for the struct itself, and for each type that it mounts exactly once.
-fn containment(context: &Context) -> TokenStream {
-    let Context { span, private, this, .. } = context;
+fn containment(expander: &Expander) -> TokenStream {
+    let Expander { span, private, this, .. } = expander;
     let contains = |child: &TokenStream, scope| {
-        context.implement(quote_spanned!(*span=> #private::Contains<#child> for #this), scope)
+        expander.implement(quote_spanned!(*span=> #private::Contains<#child> for #this), scope)
     };
-    let mounts: Vec<_> = context.fields().filter(|(_, field)| field.kind == Kind::Mount).collect();
+    let mounts: Vec<_> = expander.fields().filter(|(_, field)| field.kind == Kind::Mount).collect();
     let unique = mounts.iter().filter(|(index, field)| {
         let mut others = mounts.iter().filter(|(other, _)| other != index);
-        !others.any(|(_, other)| may_be_same(context, field.value_type(), other.value_type()))
+        !others.any(|(_, other)| may_be_same(expander, field.value_type(), other.value_type()))
     });
     let children = unique.map(|(index, field)| {
-        contains(&field.value_type().to_token_stream(), scope(context, *index))
+        contains(&field.value_type().to_token_stream(), scope(expander, *index))
     });
     let itself = contains(this, quote_spanned!(*span=> const SCOPE: ::core::primitive::usize = 0;));
     quote!(#itself #(#children)*)
 }
 
 /// Whether two types are written alike, or could be the same for some choice of parameters.
-fn may_be_same(context: &Context, left: &Type, right: &Type) -> bool {
-    let generics = &context.declaration.generics;
+fn may_be_same(expander: &Expander, left: &Type, right: &Type) -> bool {
+    let generics = &expander.declaration.generics;
     let text = |ty: &Type| bare(ty).to_token_stream().to_string();
     // The path without its arguments, unless that depends on a parameter too.
     let head = |ty: &Type| match bare(ty) {

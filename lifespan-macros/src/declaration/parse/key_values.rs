@@ -14,22 +14,22 @@ use syn::{Expr, ExprArray, ExprUnary, Ident, Lit, LitInt, Token, UnOp};
 
 use super::{duration, names};
 use crate::declaration::language::{Key, Kind};
-use crate::declaration::model::{Entry, Value};
+use crate::declaration::model::{KeyValue, ParsedValue};
 use crate::errors::{mistake, nearest, one_of, written};
 use crate::fragments;
 use crate::options::Unquoted;
 use crate::tokens::{is_symbol, with_contents};
 
 /// Stops at the first mistake, leaving what came before it in `entries`.
-pub fn parse(tokens: TokenStream, kind: Kind, entries: &mut Vec<Entry>) -> syn::Result<()> {
+pub fn parse(tokens: TokenStream, kind: Kind, key_values: &mut Vec<KeyValue>) -> syn::Result<()> {
     let list = |input: ParseStream| {
         while !input.is_empty() {
             let (key, word) = key(input, kind)?;
-            if let Some(first) = entries.iter().find(|entry| entry.key == key) {
+            if let Some(first) = key_values.iter().find(|key_value| key_value.key == key) {
                 return Err(repeated(&first.word, &word, key));
             }
             let value = value(input, kind, key, &word)?;
-            entries.push(Entry { key, word, value });
+            key_values.push(KeyValue { key, word, value });
             if !input.is_empty() && input.parse::<Option<Token![,]>>()?.is_none() {
                 let next: TokenTree = input.parse()?;
                 let problem = format!("expected a comma before `{next}`");
@@ -113,14 +113,14 @@ fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
     mistake(second, problem, help)
 }
 
-fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<Value> {
+fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<ParsedValue> {
     let is_assigned = input.parse::<Option<Token![=]>>()?.is_some();
     if matches!(key, Key::Blocking | Key::Once) {
         if is_assigned {
             let help = format!("write `{word}` alone, or leave it out");
             return Err(mistake(word, format!("`{word}` takes no value"), help));
         }
-        return Ok(Value::Flag);
+        return Ok(ParsedValue::Flag);
     }
     if !is_assigned || input.is_empty() || input.peek(Token![,]) {
         let example = match key {
@@ -144,7 +144,10 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
         Key::Retry | Key::Workers => check_count(&tokens, expression.as_ref(), key)?,
         _ => {}
     }
-    Ok(Value::Code(names::scan(fragments::protect_top_level(tokens), expression.as_ref())))
+    Ok(ParsedValue::Expression(names::scan(
+        fragments::protect_top_level(tokens),
+        expression.as_ref(),
+    )))
 }
 
 /// The tokens of a value, and their syntax tree unless they are half typed.
@@ -225,9 +228,9 @@ fn recovery(kind: Kind) -> &'static str {
     if kind == Kind::Task { "restart" } else { "degrade" }
 }
 
-fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<Value> {
+fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<ParsedValue> {
     if tokens.to_string().trim_matches('"').trim().eq_ignore_ascii_case(recovery(kind)) {
-        return Ok(Value::Flag);
+        return Ok(ParsedValue::Flag);
     }
     let help = match kind {
         Kind::Task => "`restart` runs it again; without `on_error`, a failure stops the service",
@@ -236,7 +239,7 @@ fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<Value> {
     Err(mistake(tokens, format!("`on_error` of a `{kind}` can only be `{}`", recovery(kind)), help))
 }
 
-fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<Value> {
+fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<ParsedValue> {
     let name = |expression: &Expr| Unquoted::<Ident>::from_expr(expression).ok().map(|name| name.0);
     let problem = format!("`{key}` is a list of field names");
     let Some(Ok(Unquoted(list))) = expression.map(Unquoted::<ExprArray>::from_expr) else {
@@ -248,7 +251,7 @@ fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Res
             mistake(element, &problem, format!("write the bare name, as in `{}`", key.example()))
         })
     });
-    names.collect::<syn::Result<_>>().map(Value::Fields)
+    names.collect::<syn::Result<_>>().map(ParsedValue::Fields)
 }
 
 fn check_count(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<()> {
