@@ -86,7 +86,7 @@ fn check_take(fields: &[Field], taken: &Field, name: &Ident) -> syn::Result<()> 
     }
 }
 
-/// A taken field cannot have `release`, `check` or `on_error`: by then another field owns its value.
+/// A taken field cannot have `release`, `check` or `on_error`: another field owns its value.
 pub fn check_taken(fields: &[Field], index: usize) -> syn::Result<()> {
     let field = &fields[index];
     let Some(taker) = field.relations.taken_by else { return Ok(()) };

@@ -287,8 +287,8 @@ impl<'a> Closure<'a> {
         let (ty, mut value, mut before) =
             (self.own_type(), self.evaluated(Some(self.own_type())), None);
         if self.expression.ending == Ending::Await {
-            // A type error is reported at `__route.pass(__awaited)`. Give that call the spans of the
-            // user's expression, so that rustc's suggestions, such as adding `?`, land there.
+            // A type error is reported at `__route.pass(__awaited)`. Give that call the spans of
+            // the user's expression, so that rustc's suggestions, such as adding `?`, land there.
             let (first, last) = ends(&self.expression.tokens);
             let (route, awaited) = (Ident::new("__route", first), Ident::new("__awaited", last));
             before = Some(quote_spanned! {*span=>
