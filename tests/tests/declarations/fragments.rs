@@ -163,16 +163,17 @@ async fn an_expression_keeps_its_grouping_in_every_key_that_runs_it() {
 async fn settings_can_be_fragments() {
     const SECOND: Duration = Duration::from_secs(1);
     static ATTEMPTS: AtomicU32 = AtomicU32::new(0);
+    async fn hang() {
+        ATTEMPTS.fetch_add(1, Relaxed);
+        pending().await
+    }
     macro_rules! seconds_until_failure {
         ($sum:expr, $literal:literal, $none:expr, $list:expr, $key:meta) => {{
             #[lifespan]
             struct App {
                 #[resource(acquire = (), check = (), check_timeout = $literal, timeout = $none)]
                 _first: (),
-                #[resource(timeout = $sum * 2, after = $list, $key, acquire = {
-                                                            ATTEMPTS.fetch_add(1, Relaxed);
-                                                            pending().await
-                                                        })]
+                #[resource(timeout = $sum * 2, after = $list, $key, acquire = hang().await)]
                 _hung: (),
             }
             let started = Instant::now();
