@@ -19,7 +19,7 @@ use super::protocol::Sniffed;
 use super::respond::{Client, Site};
 #[cfg(feature = "tls")]
 use crate::server::connection::tls;
-use crate::server::connection::{Activity, Graceful, Socket, Watched, drive};
+use crate::server::connection::{Activity, Graceful, PING_AFTER, Socket, Watched, drive};
 use crate::{BoxError, Peer};
 
 /// For a client to stop sending a body that nobody reads, so that it gets the response and not a
@@ -35,7 +35,9 @@ type Io = (Sniffed, Protocol, Option<SocketAddr>);
 
 /// A worker's HTTP service.
 pub(super) struct Http {
-    service: BoxService<Io, (), DispatchError>,
+    http1: BoxService<Io, (), DispatchError>,
+    /// A service of its own, because the setting for its pings is also HTTP/1's idle timeout.
+    http2: BoxService<Io, (), DispatchError>,
     site: Rc<Site>,
     /// actix-http has one shutdown signal for all connections, and looks at it whenever one is
     /// polled. So each sets it for itself just before.
@@ -45,10 +47,19 @@ pub(super) struct Http {
 impl Http {
     pub(super) async fn new(site: Site) -> Result<Self, BoxError> {
         let (site, shutting_down) = (Rc::new(site), Rc::new(Cell::new(false)));
-        let (responder, signal) = (site.clone(), shutting_down.clone());
+        let http1 = Self::service(site.clone(), shutting_down.clone(), KeepAlive::Os).await?;
+        let http2 = Self::service(site.clone(), shutting_down.clone(), PING_AFTER.into()).await?;
+        Ok(Self { http1, http2, site, shutting_down })
+    }
+
+    async fn service(
+        site: Rc<Site>,
+        signal: Rc<Cell<bool>>,
+        keep_alive: KeepAlive,
+    ) -> Result<BoxService<Io, (), DispatchError>, BoxError> {
         let factory = HttpService::build()
+            .keep_alive(keep_alive)
             // `drive` has the timeouts.
-            .keep_alive(KeepAlive::Os)
             .client_request_timeout(Duration::ZERO)
             .client_disconnect_timeout(LINGER)
             // Otherwise a handler runs on, and commits, after its client has gone.
@@ -63,9 +74,9 @@ impl Http {
                 data.insert(io.data.0.clone());
                 data.insert(io.data.1.clone());
             })
-            .finish(fn_service(move |request| responder.clone().respond(request)));
+            .finish(fn_service(move |request| site.clone().respond(request)));
         let service = factory.new_service(()).await.map_err(|()| "actix-http did not start")?;
-        Ok(Self { service: boxed::service(service), site, shutting_down })
+        Ok(boxed::service(service))
     }
 
     /// Like `HttpServer`, ask the app before each connection.
@@ -89,7 +100,8 @@ impl Http {
         let serving = async {
             let address = peer.remote_addr();
             let (socket, protocol) = Sniffed::new(socket, (peer, client)).await?;
-            self.service.call((socket, protocol, address)).await
+            let service = if protocol == Protocol::Http2 { &self.http2 } else { &self.http1 };
+            service.call((socket, protocol, address)).await
         };
         let connection = Connection { serving, closing: false, signal: &self.shutting_down };
         drive(pin!(connection), &activity, gate).await;

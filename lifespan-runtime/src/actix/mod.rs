@@ -29,6 +29,7 @@
 
 mod app;
 mod connection;
+mod download;
 mod extract;
 mod per_request;
 mod protocol;

@@ -3,26 +3,23 @@
 
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 
-use actix_http::body::{BodySize, BoxBody, MessageBody};
+use actix_http::body::{BoxBody, MessageBody};
 use actix_http::{ConnectionType, Method, Request, Response, StatusCode, Uri, Version};
-use actix_web::web::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::app::Service;
+use super::download::{Download, InFlight, Stream};
 use super::server::Options;
 use super::{reset, upload};
 use crate::error::Fault;
 use crate::server::ServerContext;
-use crate::server::connection::{Activity, InFlight, RequestLine};
+use crate::server::connection::{Activity, RequestLine};
 use crate::server::probes::Probe;
-use crate::tracker::{Label, Ticket};
+use crate::tracker::Label;
 
 /// What the connections of one worker share.
 pub(super) struct Site {
@@ -38,22 +35,15 @@ pub(super) struct Client {
     pub(super) gone: CancellationToken,
 }
 
-/// actix-http runs each HTTP/2 stream as a detached task. This makes the stop wait for that task,
-/// and the task end with a reset or with its connection.
-struct Stream {
-    gone: LocalBoxFuture<'static, ()>,
-    _ticket: Ticket,
-}
-
 impl Site {
     pub(super) fn respond(
         self: Rc<Self>,
         mut request: Request,
-    ) -> impl Future<Output = Result<Response<TrackedBody>, Infallible>> {
+    ) -> impl Future<Output = Result<Response<Download>, Infallible>> {
         let client: &Client = request.conn_data().expect("every connection has one");
         let http2 = request.version() == Version::HTTP_2;
         let line = (request.method().clone(), request.uri().clone());
-        let mut in_flight = InFlight::new(&client.activity, http2, line);
+        let in_flight = InFlight::new(&client.activity, http2, line);
         let mut stream = http2.then(|| client.gone.clone()).map(|closed| Stream {
             gone: closed
                 .run_until_cancelled_owned(reset::watch(&mut request))
@@ -85,15 +75,19 @@ impl Site {
                 response.head_mut().set_connection_type(ConnectionType::Close);
             }
             // These bodies are not read to their end.
-            let unread = upgrades || in_flight.line.0 == Method::HEAD;
-            in_flight.answered = answered && (unread || response.body().size().is_eof());
-            Ok(response.map_body(|_, body| TrackedBody { body, in_flight, stream }))
+            let no_content =
+                matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+            let unread = upgrades || no_content || in_flight.line.0 == Method::HEAD;
+            in_flight.answered.set(answered && (unread || response.body().size().is_eof()));
+            Ok(response.map_body(|_, body| Download::new(body, in_flight, stream)))
         }
     }
 
     /// Takes the `Rc`, so that the app is let go before the stream's ticket is.
     async fn route(self: Rc<Self>, request: Request) -> Response<BoxBody> {
-        match Probe::at(request.path()).filter(|_| self.options.probes) {
+        match Probe::asked_by(request.method().as_str(), request.path())
+            .filter(|_| self.options.probes)
+        {
             Some(probe) => Box::pin(self.answer(probe)).await,
             None => self.app.call(request).await.unwrap_or_else(Response::from),
         }
@@ -103,7 +97,7 @@ impl Site {
         let (status, body) = probe.answer(&self.context.run).await;
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
         let mut response = Response::build(status);
-        for header in Probe::HEADERS {
+        for header in probe.headers() {
             response.insert_header(header);
         }
         response.body(body).map_into_boxed_body()
@@ -113,33 +107,5 @@ impl Site {
 impl RequestLine for (Method, Uri) {
     fn method_and_path(&self) -> (&str, &str) {
         (self.0.as_str(), self.1.path())
-    }
-}
-
-/// The body is first, so that it is dropped before the stop hears of it.
-pub(super) struct TrackedBody {
-    body: BoxBody,
-    in_flight: InFlight<(Method, Uri)>,
-    stream: Option<Stream>,
-}
-
-impl MessageBody for TrackedBody {
-    type Error = <BoxBody as MessageBody>::Error;
-
-    fn size(&self) -> BodySize {
-        self.body.size()
-    }
-
-    fn poll_next(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Bytes, Self::Error>>> {
-        // The stream is over by now, so no client takes this for the body's proper end.
-        if self.stream.as_mut().is_some_and(|stream| stream.gone.poll_unpin(cx).is_ready()) {
-            return Poll::Ready(None);
-        }
-        let chunk = ready!(Pin::new(&mut self.body).poll_next(cx));
-        self.in_flight.answered |= !matches!(chunk, Some(Ok(_)));
-        Poll::Ready(chunk)
     }
 }

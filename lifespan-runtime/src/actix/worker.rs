@@ -17,9 +17,8 @@ use super::connection::Http;
 use super::respond::Site;
 use super::server::Options;
 use crate::call::caught;
-use crate::journal::log_error;
 use crate::server::ServerContext;
-use crate::server::connection::{Migrating, Socket};
+use crate::server::connection::{Lost, Migrating, Socket};
 use crate::tracker::Label;
 use crate::{Action, BoxError, Peer};
 
@@ -28,13 +27,25 @@ type Queued = (Migrating, Peer);
 /// Dropping it lets the worker finish with the connections that it has been given.
 pub(super) struct Worker(mpsc::UnboundedSender<Queued>);
 
+/// The connections that a worker has yet to take. Some are left if the stop finds it blocked.
+struct Queue(mpsc::UnboundedReceiver<Queued>);
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            let reason = format!("an actix worker ended with {} of them waiting", self.0.len());
+            Lost::Queued { reason: &reason }.report();
+        }
+    }
+}
+
 /// What a worker's thread starts with.
 struct Brief {
     build: Build,
     config: AppConfig,
     context: ServerContext,
     options: Options,
-    queue: mpsc::UnboundedReceiver<Queued>,
+    queue: Queue,
     started: oneshot::Sender<Result<(), BoxError>>,
 }
 
@@ -48,7 +59,7 @@ impl Worker {
     ) -> impl Future<Output = Result<Self, BoxError>> {
         let (sender, queue) = mpsc::unbounded_channel();
         let (started, has_started) = oneshot::channel();
-        let brief = Brief { build, config, context, options, queue, started };
+        let brief = Brief { build, config, context, options, queue: Queue(queue), started };
         let thread = thread::Builder::new().name("lifespan-actix".into()).spawn(|| brief.run());
         async {
             thread?;
@@ -58,16 +69,16 @@ impl Worker {
     }
 
     pub(super) fn give(&self, socket: Box<dyn Socket>, peer: Peer) {
-        match socket.migrate() {
-            // This fails only once the stop has dropped the worker's connections.
-            Ok(socket) => drop(self.0.send((socket, peer))),
-            Err(error) => log_lost(&error),
+        match socket.migrate().map(|socket| self.0.send((socket, peer))) {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => Lost::Queued { reason: &"an actix worker has ended" }.report(),
+            Err(error) => report_lost(&error),
         }
     }
 }
 
-fn log_lost(error: &io::Error) {
-    log_error("cannot hand a connection to a worker", error);
+fn report_lost(error: &io::Error) {
+    Lost::Queued { reason: &format_args!("cannot hand one to an actix worker: {error}") }.report();
 }
 
 impl Brief {
@@ -101,9 +112,9 @@ impl Brief {
         let _ = started.send(Ok(()));
 
         let serving = caught(async {
-            while let Some((socket, peer)) = queue.recv().await {
+            while let Some((socket, peer)) = queue.0.recv().await {
                 http.ready().await?;
-                let Ok(socket) = socket().inspect_err(log_lost) else { continue };
+                let Ok(socket) = socket().inspect_err(report_lost) else { continue };
                 let connection = http.clone().serve(socket, peer);
                 context.gate.connections.spawn_local(Label::default(), connection);
             }

@@ -30,6 +30,9 @@ impl<A: Lifespan> Server<A> {
     /// Serves what `service` makes of the link: a router that has its state, a tower service around
     /// one, or `into_make_service_with_connect_info::<SocketAddr>()`.
     ///
+    /// Call `with_state` on a router before you wrap it in another service, even if the state is
+    /// `()`. Otherwise axum builds the router's own layers again for each request.
+    ///
     /// ```
     /// # use axum::{Router, extract::Request, middleware::{Next, from_fn_with_state}, response::Response};
     /// # use lifespan::{Link, axum::Server, lifespan};

@@ -8,19 +8,27 @@ use crate::run::Run;
 pub(crate) enum Probe {
     Live,
     Ready,
+    /// Either path, with a method that does not just read.
+    WrongMethod,
 }
 
 impl Probe {
-    pub(crate) const HEADERS: [(&str, &str); 2] =
-        [("content-type", "application/json"), ("cache-control", "no-store")];
-
     #[inline]
-    pub(crate) fn at(path: &str) -> Option<Self> {
-        match path {
-            "/livez" => Some(Self::Live),
-            "/readyz" => Some(Self::Ready),
-            _ => None,
-        }
+    pub(crate) fn asked_by(method: &str, path: &str) -> Option<Self> {
+        let probe = match path {
+            "/livez" => Self::Live,
+            "/readyz" => Self::Ready,
+            _ => return None,
+        };
+        Some(if matches!(method, "GET" | "HEAD") { probe } else { Self::WrongMethod })
+    }
+
+    pub(crate) fn headers(self) -> [(&'static str, &'static str); 2] {
+        let own = match self {
+            Self::Live | Self::Ready => ("content-type", "application/json"),
+            Self::WrongMethod => ("allow", "GET, HEAD"),
+        };
+        [own, ("cache-control", "no-store")]
     }
 
     /// The status and the body, which holds names and statuses and nothing else.
@@ -29,6 +37,7 @@ impl Probe {
         let health = match self {
             Self::Live => run.board.snapshot(&run.plan),
             Self::Ready => run.board.checked(&run.plan).await,
+            Self::WrongMethod => return (405, String::new()),
         };
         let (code, status) = match self {
             Self::Ready if !health.is_ready() => (503, "unavailable"),

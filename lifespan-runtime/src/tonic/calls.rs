@@ -18,7 +18,7 @@ use crate::journal::log_error;
 use crate::server::ServerContext;
 use crate::server::connection::Peer;
 use crate::server::hyper::{
-    Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc,
+    Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc, prepared,
 };
 
 /// A service that a gRPC server can run.
@@ -40,8 +40,9 @@ where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     fn answer_calls(self) -> Connect {
+        let service = prepared(self);
         let service = service_fn(move |request: Request| {
-            self.clone().oneshot(request.map(tonic::body::Body::new)).map(|answer| {
+            service.clone().oneshot(request.map(tonic::body::Body::new)).map(|answer| {
                 Ok::<_, Infallible>(match answer {
                     Ok(response) => response.map(Body::new),
                     Err(error) => status_of(error.into()).into_http(),

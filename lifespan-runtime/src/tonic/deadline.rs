@@ -12,7 +12,10 @@ use http_body::{Frame, SizeHint};
 use tokio::time::{Sleep, sleep, timeout};
 use tonic::Status;
 
-use crate::server::hyper::Response;
+use crate::server::hyper::{EndBy, Response};
+
+/// For a client to make room for the status after its deadline. Then its stream is reset.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// Up to eight digits and a unit. As in tonic, anything else counts as no deadline.
 pub(super) fn asked_for(headers: &HeaderMap) -> Option<Duration> {
@@ -39,7 +42,10 @@ pub(super) fn within(
     Box::pin(async move {
         tokio::select! {
             biased;
-            response = call => response.map(|body| Body::new(Bounded { body, deadline })),
+            mut response = call => {
+                response.extensions_mut().insert(EndBy(deadline.deadline() + GRACE));
+                response.map(|body| Body::new(Bounded { body, deadline }))
+            }
             () = &mut deadline => exceeded().into_http(),
         }
     })

@@ -112,7 +112,8 @@ impl<A: Lifespan> Server<A> {
     }
 
     /// Pings a client that has been silent for `interval`, and closes its connection if it does not
-    /// answer in 20 s. That ends the streams of a client whose machine has vanished.
+    /// answer in 20 s. That ends the streams of a client that has vanished. By default both times
+    /// are five and a half minutes.
     pub fn http2_keepalive_interval(mut self, interval: Duration) -> Self {
         // hyper adds it to an `Instant`.
         self.grpc.http2.ping_every = Some(interval.min(Duration::from_secs(u32::MAX.into())));

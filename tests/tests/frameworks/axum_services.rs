@@ -7,6 +7,7 @@ use axum::body::HttpBody;
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::handler::HandlerWithoutStateExt;
+use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -187,5 +188,22 @@ async fn a_bare_service_sees_the_requests_length_and_its_response_gets_one() {
     let mut client = Http1::connect(served.address()).await.unwrap();
     let response = client.post("/", "text/plain", "four").await.unwrap();
     assert_eq!((response.header("content-length"), &*response.body), (Some("7"), "Some(4)"));
+    served.stop().await;
+}
+
+#[tokio::test]
+async fn a_response_that_may_have_no_body_gets_none_over_http2() {
+    let service = service_fn(async |request: Request| {
+        let status = StatusCode::from_bytes(&request.uri().path().as_bytes()[1..]).unwrap();
+        Ok::<_, Infallible>((status, "body").into_response())
+    });
+    let served = start(Server::with(ANY_PORT, move |_| service)).await;
+    let client = Http2::connect(served.address()).await.unwrap();
+    let head = hyper::Request::head("http://test/200").body("".into()).unwrap();
+    let response = client.send(head).await.unwrap();
+    assert_eq!((response.header("content-length"), &*response.body), (Some("4"), ""));
+    for path in ["/204", "/304"] {
+        assert_eq!(client.get(path).await.unwrap().body, "");
+    }
     served.stop().await;
 }

@@ -1,8 +1,11 @@
 //! Deadlines are enforced by the server. The client here enforces none.
 
+use std::future::poll_fn;
 use std::time::Duration;
 
-use lifespan_tests::client::{Http2, Response};
+use http_body_util::BodyExt;
+use lifespan_tests::client::{Http1, Http2, Response, tcp};
+use lifespan_tests::soon;
 
 use crate::app::{FOREVER, Served};
 use crate::grpc_service::{raw_call, server, start};
@@ -79,5 +82,49 @@ async fn a_transaction_past_its_deadline_does_not_commit() {
     let (served, _) = start().await;
     call(&served, "Add", "in a transaction, wait", Some("1S")).await;
     assert_eq!(served.story.events().last().unwrap(), r#"end ["wait"] as Grpc(4), false"#);
+    served.stop().await;
+}
+
+#[tokio::test]
+async fn a_deadline_ends_a_stream_whose_client_has_stopped_reading() {
+    let (served, _) = start().await;
+    let (mut client, connection) =
+        h2::client::handshake(tcp(served.address()).await.unwrap()).await.unwrap();
+    tokio::spawn(connection);
+    let (mut head, message) = raw_call("Follow", "without pause").into_parts();
+    head.headers.insert("grpc-timeout", "500m".parse().unwrap());
+    let (response, mut call) =
+        client.send_request(hyper::Request::from_parts(head, ()), false).unwrap();
+    call.send_data(message.collect().await.unwrap().to_bytes(), true).unwrap();
+    let _unread = response.await.unwrap();
+
+    served.story.until("stream over").await;
+    let reset = soon("a reset", poll_fn(|cx| call.poll_reset(cx))).await;
+    assert_eq!(reset.unwrap(), h2::Reason::CANCEL);
+    served.stop().await;
+}
+
+/// gRPC-Web comes this way.
+#[tokio::test]
+async fn over_http1_a_deadline_ends_its_own_call_and_no_later_one() {
+    let (served, _) = start().await;
+    let mut client = Http1::connect(served.address()).await.unwrap();
+    for (method, text) in [("Add", "db"), ("Follow", "a flood")] {
+        let (head, message) = raw_call(method, text).into_parts();
+        let message = message.collect().await.unwrap().to_bytes();
+        let (path, length) = (head.uri.path(), message.len());
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nhost: test\r\ncontent-type: application/grpc\r\n\
+             grpc-timeout: 2S\r\ncontent-length: {length}\r\n\r\n"
+        );
+        client.send([head.as_bytes(), &message].concat()).await.unwrap();
+        if method == "Add" {
+            assert!(client.response().await.unwrap().body.ends_with("notes"));
+            tokio::time::pause();
+            tokio::time::advance(Duration::from_secs(5)).await;
+            tokio::time::resume();
+        }
+    }
+    served.story.until("stream over").await;
     served.stop().await;
 }

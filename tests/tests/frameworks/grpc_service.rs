@@ -94,6 +94,7 @@ impl Notes for Scripted {
                 texts.chain(stream::once(last)).boxed()
             }
             "for ever" => texts.chain(stream::once(pending())).boxed(),
+            "a flood" => stream::repeat("x".repeat(1 << 20)).boxed(),
             "without pause" => texts.cycle().boxed(),
             _ => texts.boxed(),
         };

@@ -10,6 +10,7 @@ mod grpc_health;
 mod grpc_per_request;
 mod grpc_service;
 mod grpcurl;
+mod layers;
 mod several_servers;
 mod tls;
 #[cfg(unix)]

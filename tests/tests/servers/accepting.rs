@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use lifespan_tests::client::{Frames, Http1, tcp};
 use lifespan_tests::process::command;
 
-use crate::table::{Column, Service, assert_done, own_address, row, row_where};
+use crate::table::{Call, Column, SHORT_STOP, Service, assert_done, own_address, row, row_where};
 
 #[test]
 fn a_request_head_that_is_never_finished_cannot_hold_a_connection() {
@@ -59,13 +59,17 @@ async fn drip_a_later_head(column: Column, service: &Service) {
     }
 }
 
-/// A service with 64 file descriptors, and more clients than that.
-async fn out_of_descriptors(column: Column) -> (Service, Vec<tokio::net::TcpStream>) {
+async fn with_64_descriptors(column: Column, arguments: &[&str]) -> Service {
     let fixture = column.command();
     let mut limited = command("sh");
     limited.args(["-c", r#"ulimit -n 64 && exec "$@""#, "sh"]).arg(fixture.get_program());
-    limited.args(fixture.get_args()).arg(column.server(own_address()));
-    let service = column.launch(limited).await;
+    limited.args(fixture.get_args()).arg(column.server(own_address())).args(arguments);
+    column.launch(limited).await
+}
+
+/// A service with more clients than file descriptors.
+async fn out_of_descriptors(column: Column) -> (Service, Vec<tokio::net::TcpStream>) {
+    let service = with_64_descriptors(column, &[]).await;
     let crowd = join_all((0..64).map(|_| async { tcp(service.address).await.unwrap() })).await;
     service.wait_for("cannot accept connections").await;
     (service, crowd)
@@ -113,5 +117,36 @@ fn a_stop_without_file_descriptors_still_answers_the_backlog() {
 
         queued.succeeds().await;
         service.stops_cleanly_after(&[]).await;
+    });
+}
+
+/// A service whose descriptors are all held by requests that wait, with more of them queued.
+async fn out_of_descriptors_for_long(column: Column, arguments: &[&str]) -> (Service, Vec<Call>) {
+    let service = with_64_descriptors(column, arguments).await;
+    let calls = join_all((0..64).map(|_| service.begin("/answer/wait"))).await;
+    service.wait_for("cannot accept connections").await;
+    (service, calls)
+}
+
+#[test]
+fn the_backlog_has_the_requests_whole_time() {
+    row_where(Column::is_plain, async |column| {
+        let (mut service, calls) = out_of_descriptors_for_long(column, &[]).await;
+        service.terminate();
+        service.wait_for("cause=SIGTERM").await;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        service.go();
+
+        join_all(calls.into_iter().map(Call::succeeds)).await;
+        service.stops_cleanly_after(&[]).await.never_said("dropped");
+    });
+}
+
+#[test]
+fn a_backlog_that_the_stop_gives_up_on_is_reported() {
+    row_where(Column::is_plain, async |column| {
+        let (mut service, _calls) = out_of_descriptors_for_long(column, &[SHORT_STOP]).await;
+        service.terminate();
+        service.stops_cleanly_after(&["queued connections dropped", "Too many open files"]).await;
     });
 }

@@ -4,14 +4,14 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use socket2::SockRef;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep};
 
 use super::Peer;
-use super::drive::MOMENT;
+use super::lost::Lost;
 use super::socket::Socket;
 use crate::BoxError;
 use crate::journal::log_error;
@@ -29,6 +29,10 @@ const HANDSHAKE: Duration = Duration::from_millis(5);
 
 /// Emptying the backlog ends here, even if clients connect as fast as they are taken.
 const LONGEST_BACKLOG: usize = 65_536;
+
+/// The kernel probes a connection that has been quiet for this long, and fails it if the client's
+/// machine is gone. Nothing else would end a quiet HTTP/1 stream or WebSocket.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
 
 type Accepted = (Box<dyn Socket>, Peer);
 
@@ -56,28 +60,70 @@ pub(crate) async fn accept(
             }
         }
     }
-    close(listener, serve).await;
-    Ok(())
+    Ok(close(listener, serve).await?)
 }
 
 /// Closing a listener resets what is in its backlog, and those clients may have sent a request.
-async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) {
+///
+/// This has as long as the requests have: the stop aborts it together with them.
+async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) -> io::Result<()> {
     if listener.refuse_new_clients() {
         sleep(HANDSHAKE).await;
     }
-    let give_up = Instant::now() + 2 * MOMENT;
+    // Ask the kernel rather than tokio, which may not have heard of them yet.
+    let listener = listener.into_socket()?;
     for _ in 0..LONGEST_BACKLOG {
-        // Ask the kernel rather than tokio, which may not have heard of them yet.
-        let accepted = listener.socket().accept();
-        match accepted.and_then(|(socket, peer)| adopt(socket, &peer)) {
+        match listener.accept().and_then(|(socket, peer)| adopt(socket, &peer)) {
             Ok(accepted) => serve(accepted),
             Err(error) if is_the_peers_doing(&error) => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::InvalidInput) =>
+            {
+                break;
+            }
             // File descriptors come free as the other connections close.
-            Err(_) if Instant::now() < give_up => sleep(PAUSE).await,
-            Err(_) => break,
+            Err(error) => {
+                let mut blocked = Blocked(Some(error));
+                let (waiting, ()) = tokio::join!(has_backlog(&listener), sleep(PAUSE));
+                blocked.0 = None;
+                if !waiting {
+                    break;
+                }
+            }
         }
     }
+    Ok(())
+}
+
+/// Reports the backlog if the stop gives up while this error keeps it from being accepted.
+struct Blocked(Option<io::Error>);
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        if let Some(error) = &self.0 {
+            Lost::Queued { reason: &format_args!("cannot accept them: {error}") }.report();
+        }
+    }
+}
+
+/// Without a free descriptor, `accept` fails whether or not a client waits.
+#[cfg(unix)]
+#[allow(deprecated, reason = "its successor is unsafe, and a `BorrowedFd` cannot be closed")]
+async fn has_backlog(listener: &socket2::Socket) -> bool {
+    use std::os::fd::AsFd;
+
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    let Ok(listener) = AsyncFd::with_interest(listener.as_fd(), Interest::READABLE) else {
+        return true;
+    };
+    tokio::time::timeout(PAUSE, listener.readable()).await.is_ok()
+}
+
+#[cfg(not(unix))]
+async fn has_backlog(_: &socket2::Socket) -> bool {
+    true
 }
 
 fn is_the_peers_doing(error: &io::Error) -> bool {
@@ -99,8 +145,20 @@ fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accept
 fn tcp(stream: TcpStream, peer: SocketAddr) -> Accepted {
     // hyper already writes whole messages, so Nagle's algorithm would only delay them.
     let _ = stream.set_nodelay(true);
+    let _ = keep_alive(&SockRef::from(&stream));
     let peer = Peer::tcp(&stream, peer);
     (Box::new(stream), peer)
+}
+
+/// Leaves alone the settings that a socket has inherited from a listener of the user's.
+fn keep_alive(socket: &socket2::Socket) -> io::Result<()> {
+    if socket.keepalive()? {
+        return Ok(());
+    }
+    let probes = TcpKeepalive::new().with_time(PROBE_AFTER);
+    #[cfg(any(target_os = "linux", target_os = "macos", windows))]
+    let probes = probes.with_interval(Duration::from_secs(15));
+    socket.set_tcp_keepalive(&probes)
 }
 
 #[cfg(unix)]
@@ -141,18 +199,20 @@ impl Registered {
         }
     }
 
-    fn socket(&self) -> SockRef<'_> {
+    fn into_socket(self) -> io::Result<socket2::Socket> {
         match self {
-            Self::Tcp { listener, .. } => listener.into(),
+            Self::Tcp { listener, .. } => listener.into_std().map(Into::into),
             #[cfg(unix)]
-            Self::Unix(_, listener) => listener.into(),
+            Self::Unix(_, listener) => listener.into_std().map(Into::into),
         }
     }
 
     /// Returns whether from now on only handshakes that have begun can add to the backlog.
     fn refuse_new_clients(&mut self) -> bool {
         match self {
-            Self::Tcp { exclusive, .. } => *exclusive && hide(&self.socket()).is_ok(),
+            Self::Tcp { listener, exclusive } => {
+                *exclusive && hide(&SockRef::from(&*listener)).is_ok()
+            }
             // Dropping it removes the socket's path.
             #[cfg(unix)]
             Self::Unix(file, _) => file.take().is_some(),

@@ -12,6 +12,9 @@ use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::lost::Cause;
+use super::unsent::Unsent;
+
 #[derive(Default)]
 pub(crate) struct Activity {
     opened: Opened,
@@ -25,6 +28,11 @@ pub(crate) struct Activity {
     reads_when_last_busy: AtomicU32,
     pub(crate) http2: Flag,
     pub(crate) write_blocked: Flag,
+    /// The socket took nothing for too long, and has failed.
+    pub(super) stalled: Flag,
+    pub(super) unsent: Unsent,
+    /// It is to end after the requests that it has.
+    pub(super) retired: Flag,
 
     pub(crate) draining: Flag,
     task: OnceLock<Waker>,
@@ -61,7 +69,7 @@ impl Flag {
 }
 
 /// Counts as work in progress for as long as it lives.
-pub(crate) struct Busy(pub(crate) Arc<Activity>);
+pub(crate) struct Busy(Arc<Activity>);
 
 impl Activity {
     pub(super) fn opened(&self) -> Instant {
@@ -79,6 +87,19 @@ impl Activity {
         if event.poll(&mut Context::from_waker(&self.clone().into())).is_ready() {
             self.draining.set(true);
         }
+    }
+
+    /// Ends the connection gracefully, from any task.
+    #[cfg(feature = "actix")]
+    pub(crate) fn retire(&self) {
+        self.retired.set(true);
+        self.task.get().into_iter().for_each(Waker::wake_by_ref);
+    }
+
+    /// Why a response that ends early now does so. `None` if it is simply the client's choice.
+    pub(super) fn cause_of_loss(&self) -> Option<Cause> {
+        let stall = self.stalled.get().then_some(Cause::Stall);
+        stall.or(self.draining.get().then_some(Cause::Stop))
     }
 
     pub(crate) fn requests(&self) -> u32 {

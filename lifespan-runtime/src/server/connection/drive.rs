@@ -20,7 +20,11 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Closing an idle connection races with its next request, so the load balancer should be the one
 /// to do it. Google's keep theirs for ten minutes.
-pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
+
+/// An HTTP/2 client is pinged after this long, and has as long again to answer. A ping queues behind
+/// a response that the client has paused, so a shorter time would end slow downloads.
+pub(crate) const PING_AFTER: Duration = Duration::from_secs(IDLE_TIMEOUT.as_secs() / 2);
 
 /// For a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
@@ -48,7 +52,8 @@ pub(crate) async fn drive(
 
     // From the drain on, HTTP/1 responses say `Connection: close`, which ends the connection.
     let drain = activity.until(|activity| activity.draining.get());
-    if until(connection, first(drain, neglected(activity))).await? {
+    let retired = activity.until(|activity| activity.retired.get());
+    if until(connection, first(drain, first(retired, neglected(activity)))).await? {
         let http2 = activity.until(|activity| activity.http2.get());
         if until(connection, first(http2, gate.closing.cancelled())).await? {
             // A client that got GOAWAY before its first request would only connect again.
@@ -108,7 +113,9 @@ async fn goaway_ignored(activity: &Activity, reads: u32) {
         sleep(MOMENT).await;
         // A client that has spoken since may be taking its time over a response's last bytes.
         let gone = activity.reads() == reads && !activity.write_blocked.get();
-        let idle = activity.idle_since().max(sent).elapsed() >= IDLE_TIMEOUT;
+        let stuck = activity.retired.get() && !activity.write_blocked.get();
+        let patience = if stuck { MOMENT } else { IDLE_TIMEOUT };
+        let idle = activity.idle_since().max(sent).elapsed() >= patience;
         if !activity.is_busy() && (gone || idle || activity.requests() == 0) {
             return;
         }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::activity::{Activity, Busy};
+use super::activity::{Activity, Busy, Flag};
+use super::lost::{Cause, Lost};
 use crate::error::Fault;
 use crate::journal::log;
 
@@ -11,21 +12,45 @@ pub(crate) trait RequestLine {
     fn method_and_path(&self) -> (&str, &str);
 }
 
+/// Reports the request when it is dropped, if the server is why its response was not sent whole.
 pub(crate) struct InFlight<L: RequestLine> {
-    busy: Busy,
+    activity: Arc<Activity>,
+    /// `None` once it is shared.
+    busy: Option<Busy>,
     pub(crate) line: L,
-    pub(crate) answered: bool,
+    /// The HTTP library has taken the whole response.
+    pub(crate) answered: Flag,
+    /// The library dropped a piece of the response that it had taken.
+    pub(crate) cut: Flag,
+    /// The client took nothing of this HTTP/2 stream for too long.
+    pub(crate) stalled: Flag,
 }
 
 impl<L: RequestLine> InFlight<L> {
     pub(crate) fn new(activity: &Arc<Activity>, http2: bool, line: L) -> Self {
         activity.count_request();
         activity.http2.set(http2);
-        Self { busy: activity.busy(), line, answered: false }
+        let [answered, cut, stalled] = Default::default();
+        Self {
+            activity: activity.clone(),
+            busy: Some(activity.busy()),
+            line,
+            answered,
+            cut,
+            stalled,
+        }
+    }
+
+    /// For the pieces of a response to hold until they are written. They do not keep the connection
+    /// busy, or a client that never takes the last one could keep it open for ever.
+    #[cfg(feature = "_hyper")]
+    pub(crate) fn share(mut self) -> Arc<Self> {
+        self.busy = None;
+        Arc::new(self)
     }
 
     pub(crate) fn activity(&self) -> &Activity {
-        &self.busy.0
+        &self.activity
     }
 
     pub(crate) fn log_failure(&self, fault: &Fault) {
@@ -36,9 +61,14 @@ impl<L: RequestLine> InFlight<L> {
 
 impl<L: RequestLine> Drop for InFlight<L> {
     fn drop(&mut self) {
-        if !self.answered && self.activity().draining.get() {
-            let (method, path) = self.line.method_and_path();
-            log!(warn, %method, path, "request dropped during the stop");
+        let (method, path) = self.line.method_and_path();
+        if !self.answered.get() || self.cut.get() {
+            let stall = self.stalled.get().then_some(Cause::Stall);
+            if let Some(cause) = stall.or(self.activity.cause_of_loss()) {
+                Lost::Request { method, path, cause }.report();
+            }
+        } else if self.busy.is_some() {
+            self.activity.unsent.add(method, path);
         }
     }
 }

@@ -60,11 +60,19 @@ pub(crate) struct Watched {
     client_closed: bool,
     linger: Option<Linger>,
     write_stall: Stall,
+    write_failed: bool,
 }
 
 impl Watched {
     pub(crate) fn new(socket: Box<dyn Socket>, activity: Arc<Activity>) -> Self {
-        Self { socket, activity, client_closed: false, linger: None, write_stall: Stall::default() }
+        Self {
+            socket,
+            activity,
+            client_closed: false,
+            linger: None,
+            write_stall: Stall::default(),
+            write_failed: false,
+        }
     }
 
     /// Asks the kernel, since tokio may not have heard of them yet.
@@ -83,6 +91,11 @@ impl Watched {
             Poll::Pending if self.activity.http2.get() => true,
             Poll::Pending => self.activity.draining.get() && self.has_unread_bytes(),
         }
+    }
+
+    /// Some bytes that were meant for the client have not been written.
+    fn is_behind(&self) -> bool {
+        self.write_failed || self.activity.write_blocked.get()
     }
 
     fn check_cut(&self, waiter: &AtomicWaker, cx: &Context<'_>) -> io::Result<()> {
@@ -107,7 +120,10 @@ impl Watched {
         let written = write(Pin::new(&mut *self.socket), cx);
         self.activity.write_blocked.set(written.is_pending());
         // A client that takes nothing has as little use for its connection as an idle one.
-        self.write_stall.bound(IDLE_TIMEOUT, written, cx)?
+        let written = ready!(self.write_stall.bound(IDLE_TIMEOUT, written, cx))
+            .inspect_err(|_| self.activity.stalled.set(true))?;
+        self.write_failed |= written.is_err();
+        Poll::Ready(written)
     }
 }
 
@@ -157,6 +173,10 @@ impl AsyncWrite for Watched {
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.check_cut(&self.activity.writer, cx)?;
+        // The layers above flush only once they have written all that they hold.
+        if !self.is_behind() {
+            self.activity.unsent.clear();
+        }
         Pin::new(&mut *self.get_mut().socket).poll_flush(cx)
     }
 
@@ -175,6 +195,9 @@ impl AsyncWrite for Watched {
 
 impl Drop for Watched {
     fn drop(&mut self) {
+        if let Some(cause) = self.activity.cause_of_loss().filter(|_| self.is_behind()) {
+            self.activity.unsent.report(cause);
+        }
         if self.activity.upgraded.get() {
             self.activity.socket_dropped.notify_one();
         }

@@ -12,6 +12,10 @@ use super::drive::IDLE_TIMEOUT;
 /// For the next bytes of an HTTP/1 request's body, as in nginx.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// An HTTP/2 library asks for a response's next piece once the client has room for the last. With
+/// pieces no larger than this, a client that reads slowly can be told from one that has stopped.
+pub(crate) const HTTP2_PIECE: usize = 64 * 1024;
+
 /// Has a timer only while it waits.
 #[derive(Default)]
 pub(super) struct Stall(Option<Pin<Box<Sleep>>>);

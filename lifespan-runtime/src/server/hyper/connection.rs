@@ -2,6 +2,7 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -9,12 +10,18 @@ use hyper_util::server::conn::auto::{Builder, UpgradeableConnection};
 
 use super::respond::Responder;
 use super::service::Open;
+use super::stream_limit::limited;
 use super::{Peer, Site};
 use crate::BoxError;
 #[cfg(feature = "tls")]
 use crate::server::connection::tls;
-use crate::server::connection::{Activity, Graceful, Socket, Transport, Watched, drive};
+use crate::server::connection::{
+    Activity, Graceful, PING_AFTER, Socket, Transport, Watched, drive,
+};
 use crate::tracker::Label;
+
+/// For the answer to a ping whose interval the user has chosen, as in tonic.
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
 type Connection<'b> = UpgradeableConnection<'b, TokioIo<Transport>, Responder, Streams>;
 
@@ -37,10 +44,16 @@ pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site:
         let mut builder = Builder::new(Streams { site: site.clone(), activity: activity.clone() });
         // For WebSockets over HTTP/2.
         builder.http2().enable_connect_protocol();
-        if let Some(settings) = site.protocol.as_ref().map(|protocol| protocol.http2()) {
+        let settings = site.protocol.as_ref().map(|protocol| protocol.http2());
+        if let Some(settings) = settings {
             builder.http2().max_concurrent_streams(settings.max_streams);
-            builder.http2().timer(TokioTimer::new()).keep_alive_interval(settings.ping_every);
         }
+        let (interval, timeout) = match settings.and_then(|settings| settings.ping_every) {
+            Some(interval) => (interval, PING_TIMEOUT),
+            None => (PING_AFTER, PING_AFTER),
+        };
+        builder.http2().timer(TokioTimer::new());
+        builder.http2().keep_alive_interval(interval).keep_alive_timeout(timeout);
         let socket = TokioIo::new(socket);
         let connection = pin!(builder.serve_connection_with_upgrades(socket, responder));
         drive(connection, &activity, &site.context.gate).await;
@@ -85,7 +98,7 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams
         context.gate.connections.spawn(
             &context.run.runtime,
             Label::default(),
-            stream.map(|()| drop(busy)),
+            limited(stream).map(|()| drop(busy)),
         );
     }
 }

@@ -3,9 +3,12 @@
 //! `axum::serve` and tonic's server detach theirs: a timeout around either leaves handlers running.
 
 mod connection;
+mod download;
 mod per_request;
+mod prepare;
 mod respond;
 mod service;
+mod stream_limit;
 mod upload;
 
 use std::net::SocketAddr;
@@ -17,10 +20,14 @@ use futures_util::future::BoxFuture;
 pub(crate) use self::per_request::is_grpc;
 #[cfg(feature = "axum")]
 pub use self::per_request::{PerRequestLayer, PerRequestService};
+#[cfg(feature = "tonic")]
+pub(crate) use self::prepare::prepared;
 pub use self::service::IntoConnect;
 pub(crate) use self::service::{Connect, Protocol};
 #[cfg(feature = "tonic")]
 pub(crate) use self::service::{Http2Settings, Respond};
+#[cfg(feature = "tonic")]
+pub(crate) use self::stream_limit::EndBy;
 use super::connection::{Peer, accept};
 use super::{Address, Bound, ServerContext, ServerSpec};
 use crate::tracker::Label;
@@ -114,7 +121,11 @@ impl HttpServer {
         let serve = move |(socket, peer)| {
             let connection = connection::serve(socket, peer, (connect.0)(), site.clone());
             let ServerContext { run, gate } = &site.context;
-            gate.connections.spawn(&run.runtime, Label::default(), connection);
+            gate.connections.spawn(
+                &run.runtime,
+                Label::default(),
+                stream_limit::limited(connection),
+            );
         };
         Ok(Bound { address: listener.to_string(), serve: Box::pin(accept(listener, gate, serve)) })
     }

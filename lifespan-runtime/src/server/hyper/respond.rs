@@ -6,21 +6,18 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use axum::body::{Body, Bytes};
 use axum::response::IntoResponse;
 use futures_util::future::BoxFuture;
 use http::header::CONNECTION;
 use http::{HeaderValue, Method, StatusCode, Uri, Version};
-use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
 
+use super::download::{Download, InFlight};
 use super::service::Respond;
 use super::{Request, Response, Site, per_request, upload};
 use crate::error::Fault;
-use crate::server::connection::{self, Activity, RequestLine};
+use crate::server::connection::{Activity, RequestLine};
 use crate::server::probes::Probe;
-
-type InFlight = connection::InFlight<(Method, Uri)>;
 
 pub(super) struct Responder {
     pub(super) respond: Respond,
@@ -31,14 +28,14 @@ pub(super) struct Responder {
 impl Responder {
     fn route(&self, mut request: Request) -> BoxFuture<'static, Response> {
         if self.site.probes
-            && let Some(probe) = Probe::at(request.uri().path())
+            && let Some(probe) = Probe::asked_by(request.method().as_str(), request.uri().path())
         {
             let site = self.site.clone();
             return Box::pin(async move {
                 let (status, body) = probe.answer(&site.context.run).await;
                 let status =
                     StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
-                (status, Probe::HEADERS, body).into_response()
+                (status, probe.headers(), body).into_response()
             });
         }
         if self.site.per_request {
@@ -50,7 +47,7 @@ impl Responder {
 }
 
 impl hyper::service::Service<http::Request<Incoming>> for Responder {
-    type Response = http::Response<TrackedBody>;
+    type Response = http::Response<Download>;
     type Error = Infallible;
     type Future = Responding;
 
@@ -81,14 +78,14 @@ pub(super) struct Responding {
 }
 
 impl Future for Responding {
-    type Output = Result<http::Response<TrackedBody>, Infallible>;
+    type Output = Result<http::Response<Download>, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let handled = match catch_unwind(AssertUnwindSafe(|| self.handler.as_mut().poll(cx))) {
             Ok(polled) => Ok(ready!(polled)),
             Err(panic) => Err(Fault::panic(panic)),
         };
-        let mut in_flight = self.in_flight.take().expect("polled after completion");
+        let in_flight = self.in_flight.take().expect("polled after completion");
         let mut response = handled.unwrap_or_else(|fault| {
             in_flight.log_failure(&fault);
             self.failure
@@ -104,37 +101,6 @@ impl Future for Responding {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
         }
-        // hyper drops these bodies without reading them to their end.
-        in_flight.answered =
-            in_flight.line.0 == Method::HEAD || http_body::Body::is_end_stream(response.body());
-        Poll::Ready(Ok(response.map(|body| TrackedBody { body, in_flight })))
-    }
-}
-
-pub(super) struct TrackedBody {
-    body: Body,
-    in_flight: InFlight,
-}
-
-impl http_body::Body for TrackedBody {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        let more = matches!(&frame, Some(Ok(frame)) if frame.is_data());
-        self.in_flight.answered = !more || self.body.is_end_stream();
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        Poll::Ready(Ok(Download::track(response, in_flight)))
     }
 }

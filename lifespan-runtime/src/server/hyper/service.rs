@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tower::{Service, ServiceExt};
 
+use super::prepare::{prepared, shared_router};
 use super::{Peer, Request, Response};
 use crate::BoxError;
 use crate::server::ServerContext;
@@ -57,8 +58,9 @@ where
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     fn into_connect(self) -> Connect {
+        let service = prepared(self);
         Connect(Box::new(move || {
-            let service = self.clone();
+            let service = service.clone();
             Box::new(|_| Box::pin(std::future::ready(respond(service))))
         }))
     }
@@ -71,10 +73,15 @@ where
     S: Clone + Send + 'static,
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
-    fn into_connect(self) -> Connect {
+    fn into_connect(mut self) -> Connect {
+        if let Some(router) = shared_router(&mut self) {
+            return router.into_connect();
+        }
         Connect(Box::new(move || {
             let make = self.clone();
-            Box::new(|peer| make.oneshot(peer).map(|Ok(service)| respond(service)).boxed())
+            Box::new(|peer| {
+                make.oneshot(peer).map(|Ok(service)| respond(prepared(service))).boxed()
+            })
         }))
     }
 }
