@@ -1,10 +1,6 @@
 //! The HTTP API.
 
-use axum::body::Bytes;
-use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::http::request::Parts;
-use axum::middleware::map_request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -15,13 +11,7 @@ use super::app_state::{Db, Tx};
 use super::notes::{self, NewNote, Note};
 
 pub fn router() -> Router<Link<AppState>> {
-    Router::new().route("/notes", get(list).post(create)).route_layer(map_request(read_body))
-}
-
-/// axum reads a body after the other extractors, so a slow upload would hold its `Tx`, and with it
-/// one of the pool's connections.
-async fn read_body(head: Parts, body: Bytes) -> Request {
-    Request::from_parts(head, body.into())
+    Router::new().route("/notes", get(list).post(create))
 }
 
 async fn list(db: Db<'_>) -> Result<Json<Vec<Note>>> {

@@ -12,6 +12,7 @@ pages! {
     actix: "docs/actix.md",
     handles: "docs/handles.md",
     reference: "docs/reference.md",
+    per_request: "docs/per-request.md",
     testing: "docs/testing.md",
     axum: "docs/axum.md",
     tonic: "docs/tonic.md",

@@ -14,6 +14,7 @@ use futures_util::future::LocalBoxFuture;
 use super::per_request;
 use crate::journal::log_error;
 use crate::per_request::RequestScope;
+use crate::per_request::upload::Unread;
 use crate::plan::ScopeId;
 use crate::state::{Reason, RequestKey, Slot};
 use crate::{Handle, Key, Lifespan, Link, PerRequest, Stop, Unavailable};
@@ -101,7 +102,10 @@ impl<'a, K: RequestKey> FromRequest for PerRequest<'a, K> {
         let request = request.clone();
         Box::pin(async move {
             let scope = request.extensions().get::<RequestScope>().cloned();
-            RequestScope::lend(scope.as_ref(), with_link(&request, Ok)?, || {
+            // actix-web polls a handler's extractors together, so `Json` applies its own limit.
+            let unread = request.extensions().get::<Unread<Payload>>().cloned();
+            let upload = unread.and_then(|unread| unread.read_ahead(|| None));
+            RequestScope::lend(scope, with_link(&request, Ok)?, upload, || {
                 per_request::head(&request)
             })
             .await

@@ -2,18 +2,20 @@
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse};
-use actix_web::error::ErrorInternalServerError;
+use actix_web::error::InternalError;
 use actix_web::http::Version;
+use actix_web::http::header::HeaderMap;
 use actix_web::{Error, HttpMessage, HttpRequest, HttpResponse};
 use futures_util::{FutureExt, TryFutureExt};
 
+use super::upload;
 use crate::Outcome;
-use crate::per_request::{RequestHead, RequestScope, Responding};
+use crate::per_request::{RequestHead, RequestScope, Responding, describes_success};
 
 type Answered = Result<ServiceResponse, Error>;
 
 pub(super) fn call<S, B>(
-    request: ServiceRequest,
+    mut request: ServiceRequest,
     service: &S,
 ) -> impl Future<Output = Answered> + use<S, B>
 where
@@ -22,7 +24,10 @@ where
 {
     // Under a second `attach` the request keeps the outer scope, and this one stays empty.
     let scope = RequestScope::new();
-    request.extensions_mut().get_or_insert_with(|| scope.clone());
+    if !request.extensions().contains::<RequestScope>() {
+        request.extensions_mut().insert(scope.clone());
+        upload::share(&mut request);
+    }
     scope.around(call_boxing_body(request, service).map(Answer)).map(|answer| answer.0)
 }
 
@@ -52,11 +57,23 @@ impl Responding for Answer {
     fn into_failure(self) -> Self {
         Self(match self.0 {
             Ok(response) => {
-                Ok(response.into_response(HttpResponse::InternalServerError().finish()))
+                let failure = failure(response.headers());
+                Ok(response.into_response(failure))
             }
-            Err(_) => Err(ErrorInternalServerError("")),
+            Err(error) => {
+                let failure = failure(error.error_response().headers());
+                Err(InternalError::from_response("", failure).into())
+            }
         })
     }
+}
+
+fn failure(replaced: &HeaderMap) -> HttpResponse {
+    let mut failure = HttpResponse::InternalServerError().finish();
+    for (name, value) in replaced.iter().filter(|(name, _)| !describes_success(name.as_str())) {
+        failure.headers_mut().append(name.clone(), value.clone());
+    }
+    failure
 }
 
 /// actix-web is on version 0.2 of `http`, and `request` has one type for every framework.

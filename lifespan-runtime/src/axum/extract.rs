@@ -5,14 +5,18 @@
 
 use std::future::ready;
 
-use axum::extract::{FromRequestParts, OptionalFromRequestParts};
+use axum::RequestExt;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequestParts, OptionalFromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
+use futures_util::stream;
 use http::StatusCode;
 use http::request::Parts;
 
 use crate::per_request::RequestScope;
+use crate::per_request::upload::Unread;
 use crate::state::{Contains, Reason, RequestKey};
-use crate::{Handle, Key, PerRequest, RouterState, Stop, Unavailable};
+use crate::{BoxError, Handle, Key, PerRequest, RouterState, Stop, Unavailable};
 
 impl<S, K> FromRequestParts<S> for Handle<'_, K>
 where
@@ -58,8 +62,19 @@ where
         state: &S,
     ) -> impl Future<Output = Result<Self, Unavailable>> {
         let parts = &*parts;
-        RequestScope::lend(parts.extensions.get(), state.link().project(), || parts.clone())
+        let unread = parts.extensions.get::<Unread<Body>>();
+        let upload = unread.and_then(|unread| unread.read_ahead(|| body_limit(parts)));
+        let scope = parts.extensions.get().cloned();
+        RequestScope::lend(scope, state.link().project(), upload, || parts.clone())
     }
+}
+
+/// The route's `DefaultBodyLimit`. axum keeps the number private, but a body that it has limited
+/// tells it as its largest size.
+fn body_limit(parts: &Parts) -> Option<usize> {
+    let mut probe = Request::new(Body::from_stream(stream::pending::<Result<Bytes, BoxError>>()));
+    *probe.extensions_mut() = parts.extensions.clone();
+    probe.into_limited_body().size_hint().upper()?.try_into().ok()
 }
 
 impl<S: RouterState> FromRequestParts<S> for Stop {

@@ -1,24 +1,26 @@
 //! One per-request value, from its acquire to its release.
 //!
-//! Both run as tracked tasks on the lifespan's runtime, so a request that is cancelled interrupts
-//! neither.
+//! Both run as tracked tasks on the lifespan's runtime, so they outlive a request that is
+//! cancelled.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
+use super::abandoned::unless_surplus;
+use super::queue::Queue;
 use super::{Outcome, RequestHead};
 use crate::Action;
 use crate::call::{self, call};
 use crate::error::Fault;
-use crate::journal::log_failure;
+use crate::journal::{log, log_failure};
 use crate::plan::{Args, NodeId, Value};
 use crate::run::Run;
 use crate::settings::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
@@ -32,6 +34,8 @@ pub(super) struct Entry {
     /// That of the first use, so that what is logged later still belongs to the request.
     span: Span,
     acquired: CancellationToken,
+    /// The request ended before the acquire did.
+    abandoned: CancellationToken,
     /// Locked by the acquire, and then by whoever holds the value.
     lent: Arc<Mutex<Lent>>,
 }
@@ -40,16 +44,22 @@ pub(super) struct Lent {
     pub(super) value: Option<Value>,
     /// Keeps up what the field mentions. After `value`, which is dropped first.
     lease: Option<Arc<Lease<()>>>,
+    /// The place in [`Queue::unfinished_body`], if the request took it.
+    turn: Option<OwnedSemaphorePermit>,
 }
 
 impl Entry {
     /// Begins the acquire. `head` is called only if that mentions `request`.
-    pub(super) fn begin(lease: Arc<Lease<()>>, head: impl FnOnce() -> RequestHead) -> Self {
+    pub(super) fn begin(
+        lease: Arc<Lease<()>>,
+        turn: Option<OwnedSemaphorePermit>,
+        head: impl FnOnce() -> RequestHead,
+    ) -> Self {
         let (run, node) = (lease.origin.run().clone(), lease.origin.node);
         let request = run.plan[node].step.mentions_request.then(|| Box::new(head()));
-        let lent = Arc::new(Mutex::new(Lent { value: None, lease: Some(lease) }));
-        let acquired = CancellationToken::new();
-        let entry = Self { run, node, span: Span::current(), acquired, lent };
+        let lent = Arc::new(Mutex::new(Lent { value: None, lease: Some(lease), turn }));
+        let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
+        let entry = Self { run, node, span: Span::current(), acquired, abandoned, lent };
 
         // Made out here, so that waiters wake even if the task never runs.
         let (this, acquired) = (entry.clone(), entry.acquired.clone().drop_guard());
@@ -72,6 +82,14 @@ impl Entry {
     pub(super) fn try_lend(&self) -> Result<OwnedMutexGuard<Lent>, Reason> {
         let lent = self.lent.clone().try_lock_owned().map_err(|_| Reason::InUse)?;
         if lent.value.is_some() { Ok(lent) } else { Err(Reason::AcquireFailed) }
+    }
+
+    pub(super) fn is_acquiring(&self) -> bool {
+        !self.acquired.is_cancelled()
+    }
+
+    pub(super) fn abandon(&self) {
+        self.abandoned.cancel();
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -111,14 +129,21 @@ impl Entry {
     async fn acquire(&self, args: Args<'static>) -> Option<()> {
         let mut lent = self.lent.lock().await;
         let Some(code) = self.run.plan[self.node].step.start else { return Some(()) };
-        let acquire = call(code, self.run.mentions(self.node), args);
-        lent.value = self.or_log(Action::Acquire, self.bound(Action::Acquire, acquire).await?)?;
+        let queue = Queue::of(&self.run, self.node);
+        let acquire = pin!(call(code, self.run.mentions(self.node), args));
+        let acquire = unless_surplus(&queue, self.abandoned.cancelled(), acquire);
+        let Some(result) = self.bound(Action::Acquire, acquire).await? else {
+            let field = &self.run.plan[self.node].path;
+            log!(debug, %field, "dropped an acquire whose request is over");
+            return None;
+        };
+        lent.value = self.or_log(Action::Acquire, result)?;
         Some(())
     }
 
     async fn release(&self, outcome: Outcome) -> Option<()> {
         let mut lent = self.lent.lock().await;
-        let (_lease, own) = (lent.lease.take(), lent.value.take());
+        let (_turn, _lease, own) = (lent.turn.take(), lent.lease.take(), lent.value.take());
         let Some(release) = self.run.plan[self.node].step.release.filter(|_| own.is_some()) else {
             return Some(());
         };

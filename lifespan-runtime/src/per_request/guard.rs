@@ -11,9 +11,10 @@ use crate::state::RequestKey;
 
 /// Exclusive access to a `#[per_request]` field, such as a transaction.
 ///
-/// The value is made on first use in a request, and released before the response head is sent. A
-/// middleware and the handler share it by taking turns: extracting it while it is held answers 500,
-/// and so does still holding it when the response is ready.
+/// The value is made on first use in a request, once the body has arrived unless that is a stream.
+/// A success is sent only after the release; an error waits up to 250 ms for it. A middleware and
+/// the handler share the value by taking turns: extracting it while it is held answers 500, and so
+/// does still holding it when the response is ready.
 ///
 /// ```
 /// use lifespan::lifespan;

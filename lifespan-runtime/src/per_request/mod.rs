@@ -1,11 +1,18 @@
 //! `#[per_request]` fields, apart from any framework.
 
+mod abandoned;
 mod entry;
 mod guard;
+#[cfg(feature = "_http")]
+mod headers;
 mod outcome;
+mod queue;
 mod scope;
+pub(crate) mod upload;
 
 pub use self::guard::PerRequest;
+#[cfg(feature = "_http")]
+pub(crate) use self::headers::describes_success;
 pub use self::outcome::Outcome;
 #[cfg(feature = "_http")]
 pub(crate) use self::scope::{RequestScope, Responding};

@@ -17,7 +17,7 @@ pub enum Outcome {
     /// The response has this gRPC status code. One whose head carries none counts as OK, which is 0.
     Grpc(u16),
     /// The client went away, the stop dropped the request, or the value was still held when the
-    /// response was ready.
+    /// response was ready. Also for a value that was acquired only after a successful response.
     Cancelled,
     /// The handler panicked.
     Panicked,

@@ -3,16 +3,25 @@
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use super::entry::Entry;
+use super::queue::Queue;
+use super::upload::{ReadAhead, Source};
 use super::{Outcome, PerRequest, RequestHead};
 use crate::error::Fault;
 use crate::state::{Lease, Reason, RequestKey, Stored};
 use crate::sync::Mutex;
 use crate::{Action, Link, Unavailable};
+
+/// How long a response that is no success waits for its releases. An ordinary rollback is over by
+/// then, so a client that tries again at once does not meet its own locks.
+const ERROR_WAIT: Duration = Duration::from_millis(250);
 
 /// Travels in the request's extensions. `None` inside once the response is ready.
 #[derive(Clone)]
@@ -21,7 +30,7 @@ pub(crate) struct RequestScope(Arc<Mutex<Option<Vec<Entry>>>>);
 /// A framework's response, as far as releases are concerned.
 pub(crate) trait Responding {
     fn outcome(&self) -> Outcome;
-    /// The same kind of response, saying "internal error".
+    /// The same kind of response, saying "internal error", with the headers that still apply.
     fn into_failure(self) -> Self;
 }
 
@@ -31,36 +40,48 @@ impl RequestScope {
     }
 
     /// Awaits the handler, and then the releases of whatever it used.
-    pub(crate) async fn around<R: Responding>(self, handler: impl Future<Output = R>) -> R {
+    pub(crate) fn around<R: Responding>(
+        self,
+        handler: impl Future<Output = R>,
+    ) -> impl Future<Output = R> {
+        // Made out here, so that the scope closes even if the future is never polled.
         let mut open = CancelOnDrop(Some(self));
-        let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
-        let (entries, any_held) = open.close();
-        if any_held {
-            handled = handled.map(R::into_failure);
-        }
-        if !entries.is_empty() {
-            let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
-            let released = release_all(entries, outcome).await.unwrap_or(false);
-            if !released && outcome.is_success() {
-                handled = handled.map(R::into_failure);
+        async move {
+            let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
+            let mut entries = open.close();
+            if !entries.is_empty() {
+                if set_aside_held(&mut entries) {
+                    handled = handled.map(R::into_failure);
+                }
+                let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
+                // Boxed, so that a request that uses no field does not carry room for a timer.
+                if !Box::pin(may_answer(entries, outcome)).await {
+                    handled = handled.map(R::into_failure);
+                }
             }
+            handled.unwrap_or_else(|panic| resume_unwind(panic))
         }
-        handled.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// What an extractor does. `head` is called only if `acquire` mentions `request`.
-    pub(crate) fn lend<'a, K: RequestKey, H: FnOnce() -> RequestHead>(
-        scope: Option<&Self>,
+    pub(crate) fn lend<'a, K: RequestKey, S: Source, H: FnOnce() -> RequestHead>(
+        scope: Option<Self>,
         link: Link<K::State>,
+        upload: Option<ReadAhead<S>>,
         head: H,
-    ) -> impl Future<Output = Result<PerRequest<'a, K>, Unavailable>> + use<'a, K, H> {
-        let lease = link.slot.lease::<()>(link.scope, K::INDEX).ok_or(Reason::Stopped);
-        let begun = lease.and_then(|lease| {
-            let scope = scope.ok_or(Reason::NoLayer)?;
-            Ok((scope.clone(), scope.entry(lease, head)?))
-        });
+    ) -> impl Future<Output = Result<PerRequest<'a, K>, Unavailable>> + use<'a, K, S, H> {
+        let lease = link.slot.lease::<()>(link.scope, K::INDEX);
         async move {
-            let (scope, entry) = begun.map_err(Unavailable)?;
+            let lease = lease.ok_or(Unavailable(Reason::Stopped))?;
+            let scope = scope.ok_or(Unavailable(Reason::NoLayer))?;
+            Stored::optional(&lease.value).ok_or(Unavailable(Reason::Absent))?;
+            let turn = match upload {
+                Some(upload) => {
+                    upload.wait(&Queue::of(lease.origin.run(), lease.origin.node)).await
+                }
+                None => None,
+            };
+            let entry = scope.entry(lease, turn, head).map_err(Unavailable)?;
             entry.acquired().await;
             // Under the scope's lock, so that `close` sees every holder that there will ever be.
             let lent = scope.0.lock().as_ref().map_or(Err(Reason::Answered), |_| entry.try_lend());
@@ -74,15 +95,15 @@ impl RequestScope {
     fn entry(
         &self,
         lease: Arc<Lease<()>>,
+        turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
     ) -> Result<Entry, Reason> {
-        Stored::optional(&lease.value).ok_or(Reason::Absent)?;
         let mut entries = self.0.lock();
         let entries = entries.as_mut().ok_or(Reason::Answered)?;
         if let Some(entry) = entries.iter().find(|entry| entry.is_for(&lease)) {
             return Ok(entry.clone());
         }
-        let entry = Entry::begin(lease, head);
+        let entry = Entry::begin(lease, turn, head);
         entries.push(entry.clone());
         Ok(entry)
     }
@@ -91,36 +112,52 @@ impl RequestScope {
 struct CancelOnDrop(Option<RequestScope>);
 
 impl CancelOnDrop {
-    /// Gives the values that are free to release, and whether any other was still held. Each of
-    /// those is released once it is dropped, which may be never, so the rest do not wait for it.
     #[inline]
-    fn close(&mut self) -> (Vec<Entry>, bool) {
-        let entries = self.0.take().and_then(|scope| scope.0.lock().take());
-        match entries {
-            Some(entries) if !entries.is_empty() => set_aside_held(entries),
-            _ => (Vec::new(), false),
-        }
+    fn close(&mut self) -> Vec<Entry> {
+        self.0.take().and_then(|scope| scope.0.lock().take()).unwrap_or_default()
     }
-}
-
-fn set_aside_held(mut entries: Vec<Entry>) -> (Vec<Entry>, bool) {
-    let used = entries.len();
-    for held in entries.extract_if(.., |entry| entry.is_held()) {
-        held.log(Action::Release, Fault::error("was still held when its request was over"));
-        release_all(vec![held], Outcome::Cancelled);
-    }
-    let any_held = entries.len() < used;
-    (entries, any_held)
 }
 
 impl Drop for CancelOnDrop {
     #[inline]
     fn drop(&mut self) {
-        let (entries, _) = self.close();
+        let mut entries = self.close();
         if !entries.is_empty() {
-            release_all(entries, Outcome::Cancelled);
+            set_aside_held(&mut entries);
+            release_acquired(entries, Outcome::Cancelled);
         }
     }
+}
+
+/// Gives whether any value was still held. Each of those is released once it is dropped, which may
+/// be never, so the rest do not wait for it.
+fn set_aside_held(entries: &mut Vec<Entry>) -> bool {
+    let used = entries.len();
+    for held in entries.extract_if(.., |entry| entry.is_held()) {
+        held.log(Action::Release, Fault::error("was still held when its request was over"));
+        release_all(vec![held], Outcome::Cancelled);
+    }
+    entries.len() < used
+}
+
+/// Releases `entries`. Gives `false` if the response is a success, and a release failed.
+async fn may_answer(entries: Vec<Entry>, outcome: Outcome) -> bool {
+    let Some(released) = release_acquired(entries, outcome) else { return true };
+    if outcome.is_success() {
+        return released.await.unwrap_or(false);
+    }
+    let _ = timeout(ERROR_WAIT, released).await;
+    true
+}
+
+/// Gives the task that releases the values that exist, if any do. One that is still being acquired
+/// was never used, so it is released by itself, and holds up neither those nor the response.
+fn release_acquired(mut entries: Vec<Entry>, outcome: Outcome) -> Option<JoinHandle<bool>> {
+    for late in entries.extract_if(.., |entry| entry.is_acquiring()) {
+        late.abandon();
+        release_all(vec![late], if outcome.is_success() { Outcome::Cancelled } else { outcome });
+    }
+    (!entries.is_empty()).then(|| release_all(entries, outcome))
 }
 
 /// In reverse declaration order. The task gives whether every release succeeded.

@@ -3,6 +3,7 @@
 use http::{Method, Uri, Version};
 use tonic::{Code, Extensions, Status};
 
+use crate::per_request::upload::ReadAhead;
 use crate::per_request::{RequestHead, RequestScope};
 use crate::state::{Contains, RequestKey};
 use crate::{Lifespan, Link, PerRequest, Unavailable};
@@ -59,7 +60,9 @@ impl<A: Lifespan> Link<A> {
         A: Contains<<E::Key as RequestKey>::State>,
     {
         let (metadata, extensions) = (request.metadata(), request.extensions());
-        RequestScope::lend(extensions.get(), self.project(), move || {
+        // tonic has read a single message by now, and a stream must not be waited for.
+        let upload = None::<ReadAhead<axum::body::Body>>;
+        RequestScope::lend(extensions.get().cloned(), self.project(), upload, move || {
             head(metadata.clone().into_headers(), extensions.clone())
         })
     }

@@ -2,8 +2,10 @@
 
 use futures_util::stream;
 use lifespan::tonic::Server;
+use lifespan::{Link, lifespan};
 use lifespan_tests::client::Http2;
-use lifespan_tests::grpc::NotesClient;
+use lifespan_tests::grpc::{Answer, Notes, NotesClient, NotesServer};
+use tokio::sync::{oneshot, watch};
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Code, Request};
 
@@ -70,4 +72,45 @@ async fn its_acquire_sees_what_an_interceptor_added() {
     client.add("in a transaction, hello".to_owned()).await.unwrap();
     assert_eq!(served.story.events()[0], "begin /notes.Notes/Add for admin");
     served.stop().await;
+}
+
+#[tokio::test]
+async fn a_deadline_is_answered_while_the_acquire_or_the_rollback_hangs() {
+    #[lifespan]
+    struct Slow {
+        #[input]
+        go_on: watch::Receiver<()>,
+        #[per_request(acquire = go_on.clone().changed().await?, timeout = "1h")]
+        acquire: (),
+        #[per_request(acquire = (), release = go_on.clone().changed().await?, release_timeout = "1h")]
+        release: (),
+    }
+
+    struct Service(Link<Slow>);
+
+    #[tonic::async_trait]
+    impl Notes for Service {
+        async fn add(&self, request: Request<String>) -> Answer<String> {
+            match request.get_ref().as_str() {
+                "acquire" => drop(self.0.per_request::<slow::Acquire>(&request).await?),
+                _ => drop(self.0.per_request::<slow::Release>(&request).await?),
+            }
+            std::future::pending().await
+        }
+    }
+
+    let (go_on, waiting) = watch::channel(());
+    let ((listening, address), (stop, stopped)) = (oneshot::channel(), oneshot::channel::<()>());
+    let server = Server::new(ANY_PORT, |link| NotesServer::new(Service(link)))
+        .timeout(std::time::Duration::from_millis(50))
+        .on_listen(|address| listening.send(address).unwrap());
+    let served = tokio::spawn(Slow::builder(waiting).stop_on(stopped).serve(server));
+    let client = Http2::connect(address.await.unwrap()).await.unwrap();
+    for hangs in ["acquire", "release"] {
+        let response = client.send(raw_call("Add", hangs)).await.unwrap();
+        assert_eq!(response.header("grpc-status"), Some("4"), "{hangs}");
+    }
+    go_on.send(()).unwrap();
+    drop((client, stop));
+    served.await.unwrap().unwrap();
 }

@@ -1,10 +1,14 @@
 //! What a request can reach: extractors, mounted children and per-request fields.
 
+mod each_server;
 mod extractors;
+mod failed_commit;
+mod giving_up;
 mod mounts;
 mod own_server;
 mod per_request;
 mod transactions;
+mod uploads;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};

@@ -102,6 +102,7 @@ async fn a_service_error_is_no_success() {
 async fn the_layer_passes_back_pressure_on() {
     let stalled = service_fn(|_: Request| pending::<Result<Response, BoxError>>());
     let mut service = PerRequestLayer.layer(ConcurrencyLimit::new(stalled, 1));
-    let _first = service.ready().await.unwrap().call(<Request>::default());
-    assert!(service.ready().now_or_never().is_none());
+    let _first =
+        ServiceExt::<Request>::ready(&mut service).await.unwrap().call(<Request>::default());
+    assert!(ServiceExt::<Request>::ready(&mut service).now_or_never().is_none());
 }

@@ -151,17 +151,19 @@ async fn the_release_is_told_the_status_and_a_failure_spoils_only_a_success() {
 #[tokio::test]
 async fn a_grpc_response_succeeds_only_with_status_ok() {
     let grpc = |code: &'static str| {
-        let headers = [("content-type", "application/grpc"), ("grpc-status", code)];
+        let headers = [("content-type", "application/grpc"), ("grpc-status", code), ("x-id", "7")];
         move |_| get(move |_: app::Unit<'_>| async move { headers })
     };
     assert_eq!(send(grpc("0"), "").await.1, ["begin", "end Grpc(0)", "answered"]);
     assert_eq!(send(grpc("5"), "").await.1, ["begin", "end Grpc(5)", "answered"]);
-    send(grpc("0"), "?end=fail").await.0.assert_header("grpc-status", "13");
+    let (failed, _) = send(grpc("0"), "?end=fail").await;
+    failed.assert_header("grpc-status", "13");
+    failed.assert_header("x-id", "7");
     send(grpc("5"), "?end=fail").await.0.assert_header("grpc-status", "5");
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failed_release_is_a_bare_500_and_the_other_fields_are_told_so() {
+async fn a_failed_release_is_an_empty_500_and_the_other_fields_are_told_so() {
     for query in ["?end=fail", "?end=panic", "?end=hang", "?end=hang&drop=panic"] {
         let (response, events) = send(|_| get(touch_both), query).await;
         response.assert_status_internal_server_error();
@@ -288,7 +290,7 @@ async fn a_handler_that_outlives_its_response_does_not_get_it() {
     // The response is ready in the middle of the acquire.
     let (_, events) = send(|_| get(handler).layer(from_fn(detach)), "?begin=slow").await;
     let refusal = "a per-request resource was asked for after the response";
-    assert_eq!(events, ["begin", "end Status(202)", "answered", refusal]);
+    assert_eq!(events, ["begin", "answered", "end Cancelled", refusal]);
 }
 
 /// Gives the events of a request that is dropped after a second, and of the stop right after.

@@ -177,6 +177,7 @@ async fn a_commit_that_fails_is_a_500() {
 async fn an_error_status_rolls_back() {
     let service = Service::start().await;
     assert_eq!(service.status("/1/409").await, 409);
+    service.events.wait_for("Status(409)").await;
     assert_eq!(service.events.take(), ["beginning", "inserted", "Status(409)"]);
     service.assert_rolled_back().await;
 }
@@ -185,6 +186,7 @@ async fn an_error_status_rolls_back() {
 async fn a_panic_rolls_back() {
     let service = Service::start().await;
     assert_eq!(service.status("/1/panic").await, 500);
+    service.events.wait_for("Panicked").await;
     assert_eq!(service.events.take(), ["beginning", "inserted", "Panicked"]);
     service.assert_rolled_back().await;
 }

@@ -2,21 +2,26 @@
 
 use std::task::{Context, Poll};
 
+use axum::body::{Body, Bytes};
 use futures_util::future::BoxFuture;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
 use tower::{Layer, Service};
 
-use crate::Outcome;
-use crate::per_request::{RequestScope, Responding};
+use super::{Request, upload};
+use crate::per_request::{RequestScope, Responding, describes_success};
+use crate::{BoxError, Outcome};
 
 const GRPC_STATUS: &str = "grpc-status";
 const GRPC_INTERNAL: u16 = 13;
 
 /// Under a second layer the request keeps the outer scope, and the one returned stays empty.
-pub(super) fn enter<B>(request: &mut http::Request<B>) -> RequestScope {
+pub(super) fn enter(request: &mut Request) -> RequestScope {
     let scope = RequestScope::new();
-    request.extensions_mut().get_or_insert_with(|| scope.clone());
+    if request.extensions().get::<RequestScope>().is_none() {
+        request.extensions_mut().insert(scope.clone());
+        upload::share(request);
+    }
     scope
 }
 
@@ -35,6 +40,11 @@ impl<B: Default> Responding for http::Response<B> {
 
     fn into_failure(self) -> Self {
         let mut failure = Self::default();
+        for (name, value) in self.headers() {
+            if !describes_success(name.as_str()) {
+                failure.headers_mut().append(name, value.clone());
+            }
+        }
         if is_grpc(self.headers()) {
             failure.headers_mut().insert(CONTENT_TYPE, self.headers()[CONTENT_TYPE].clone());
             failure.headers_mut().insert(GRPC_STATUS, GRPC_INTERNAL.into());
@@ -61,6 +71,8 @@ impl<R: Responding, E> Responding for Result<R, E> {
 
 /// The layer that `#[per_request]` fields need. Every lifespan server installs it; add it yourself,
 /// outside any middleware that extracts such a field, only if you bring your own server.
+///
+/// The service inside it gets requests with axum's `Body`, whatever body the server gives.
 ///
 /// ```
 /// use axum::Router;
@@ -91,11 +103,12 @@ pub struct PerRequestService<S>(S);
 impl<S, In, Out> Service<http::Request<In>> for PerRequestService<S>
 where
     S: Service<
-            http::Request<In>,
+            Request,
             Response = http::Response<Out>,
             Error: Send + 'static,
             Future: Send + 'static,
         >,
+    In: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     Out: Default + Send + 'static,
 {
     type Response = S::Response;
@@ -106,7 +119,8 @@ where
         self.0.poll_ready(cx)
     }
 
-    fn call(&mut self, mut request: http::Request<In>) -> Self::Future {
+    fn call(&mut self, request: http::Request<In>) -> Self::Future {
+        let mut request = request.map(Body::new);
         let scope = enter(&mut request);
         Box::pin(scope.around(self.0.call(request)))
     }
