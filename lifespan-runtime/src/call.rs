@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::runtime::{self, RuntimeFlavor};
+use tokio::runtime;
 use tokio::sync::oneshot;
 
 use crate::BoxError;
@@ -107,9 +107,18 @@ pub(crate) async fn on_thread<T: Send + 'static>(
 /// time out every thread. It stands still during a `spawn_blocking`, so keep one running for as long
 /// as the guard lives, or until the thread is evidently stuck.
 fn hold_paused_clock(runtime: &runtime::Handle) -> Option<std::sync::mpsc::Sender<()>> {
-    (runtime.runtime_flavor() == RuntimeFlavor::CurrentThread).then(|| {
+    is_clock_paused().then(|| {
         let (guard, dropped) = std::sync::mpsc::channel();
         runtime.spawn_blocking(move || dropped.recv_timeout(Duration::from_secs(5)));
         guard
     })
+}
+
+/// tokio has no call for this. Its clock is paused if it stands still while the real one moves.
+fn is_clock_paused() -> bool {
+    let (before, real) = (tokio::time::Instant::now(), std::time::Instant::now());
+    while real.elapsed().is_zero() {
+        std::hint::spin_loop();
+    }
+    before.elapsed().is_zero()
 }

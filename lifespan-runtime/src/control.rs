@@ -23,8 +23,12 @@ pub(crate) enum Cause {
 pub(crate) struct Signal {
     pub(crate) name: &'static str,
     pub(crate) number: u8,
-    /// Whoever sent it will kill the process if it does not end in time.
+    /// It is meant to end the process, and a repeat says nothing new. Only Ctrl-C is different.
     pub(crate) terminates: bool,
+}
+
+impl Signal {
+    pub(crate) const HANG_UP: Self = Self { name: "SIGHUP", number: 1, terminates: true };
 }
 
 impl fmt::Display for Cause {

@@ -144,6 +144,11 @@ impl Failure {
     pub fn kind(&self) -> FailureKind {
         self.fault.kind
     }
+
+    /// How often it happened. Workers or helpers of one field that fail alike are one failure.
+    pub fn count(&self) -> usize {
+        self.fault.count
+    }
 }
 
 impl fmt::Display for Failure {
@@ -239,11 +244,13 @@ pub(crate) struct Fault {
     source: BoxError,
     /// No subscriber took it, so it was written to stderr as it happened.
     pub(crate) on_stderr: bool,
+    /// How often it happened, as to each of a task's workers.
+    pub(crate) count: usize,
 }
 
 impl Fault {
     pub(crate) fn new(kind: FailureKind, source: impl Into<BoxError>) -> Self {
-        Self { kind, source: source.into(), on_stderr: false }
+        Self { kind, source: source.into(), on_stderr: false, count: 1 }
     }
 
     pub(crate) fn error(source: impl Into<BoxError>) -> Self {
@@ -255,10 +262,13 @@ impl Fault {
     }
 
     pub(crate) fn panic(payload: Box<dyn Any + Send>) -> Self {
+        Self::new(FailureKind::Panic, Self::describe_panic(&*payload))
+    }
+
+    pub(crate) fn describe_panic(payload: &(dyn Any + Send)) -> String {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        let message = text.map_or("panicked".to_owned(), |text| format!("panicked: {text}"));
-        Self::new(FailureKind::Panic, message)
+        text.map_or("panicked".to_owned(), |text| format!("panicked: {text}"))
     }
 
     /// `raise` names the setting that would have allowed more time, if there is one.
@@ -289,6 +299,33 @@ impl fmt::Display for Fault {
                 write!(text, ": {cause}")?;
             }
         }
+        if self.count > 1 {
+            write!(text, " ({} times)", self.count)?;
+        }
         f.write_str(&text)
     }
+}
+
+/// The error in `output`, as `main` would print it, if `output` is an `Err`.
+///
+/// Stable Rust cannot ask whether a type parameter is a `Result`, so this goes by its `Debug` text.
+/// Any other value is formatted only as far as its first word.
+pub(crate) fn error_in(output: &impl fmt::Debug) -> Option<String> {
+    const ERR: &str = "Err(";
+    struct OnlyErr(String);
+
+    impl Write for OnlyErr {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.starts_with(ERR) || ERR.starts_with(&self.0) {
+                Ok(())
+            } else {
+                Err(fmt::Error)
+            }
+        }
+    }
+
+    let mut text = OnlyErr(String::new());
+    write!(text, "{output:?}").ok()?;
+    Some(text.0.strip_prefix(ERR)?.strip_suffix(')')?.to_owned())
 }

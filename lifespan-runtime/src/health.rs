@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use crate::control::Control;
 use crate::plan::{NodeId, Plan, Role};
@@ -13,6 +13,10 @@ use crate::sync::Mutex;
 
 /// The results of a round of checks serve every probe that comes this soon after it began.
 const FRESH_FOR: Duration = Duration::from_millis(500);
+
+/// How long a probe waits for a round. Kubernetes gives it 1 s by default. A check that takes longer
+/// goes on, and until it ends its field has the status of the last one.
+const PATIENCE: Duration = Duration::from_millis(750);
 
 /// Where a run is; see [`Health`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -139,7 +143,7 @@ pub(crate) struct Board {
 struct Notes {
     phase: Phase,
     statuses: Vec<Status>,
-    checkers: Vec<mpsc::UnboundedSender<Round>>,
+    checkers: Vec<mpsc::Sender<Round>>,
     round: Option<(Instant, Arc<watch::Sender<()>>)>,
 }
 
@@ -158,6 +162,14 @@ impl Board {
         self.notes.lock().phase = phase;
     }
 
+    /// The runtime has ended under the run, so nothing is up any more.
+    pub(crate) fn abandon(&self) {
+        let mut notes = self.notes.lock();
+        if std::mem::replace(&mut notes.phase, Phase::Stopped) != Phase::Stopped {
+            notes.statuses.fill(Status::Down);
+        }
+    }
+
     pub(crate) fn status(&self, node: NodeId) -> Status {
         self.notes.lock().statuses[node]
     }
@@ -168,8 +180,8 @@ impl Board {
     }
 
     /// Makes the caller part of every later round of checks.
-    pub(crate) fn rounds(&self) -> mpsc::UnboundedReceiver<Round> {
-        let (sender, rounds) = mpsc::unbounded_channel();
+    pub(crate) fn rounds(&self) -> mpsc::Receiver<Round> {
+        let (sender, rounds) = mpsc::channel(1);
         self.notes.lock().checkers.push(sender);
         rounds
     }
@@ -177,22 +189,26 @@ impl Board {
     /// Joins the current round of checks, or begins one. The fields run and bound the checks, so a
     /// prober that gives up cancels nothing.
     pub(crate) async fn checked(&self, plan: &Plan) -> Health {
-        if let Some(round) = self.round() {
-            round.closed().await;
+        if let Some((began, round)) = self.round() {
+            let _ = timeout_at(began + PATIENCE, round.closed()).await;
         }
         self.snapshot(plan)
     }
 
-    fn round(&self) -> Option<Arc<watch::Sender<()>>> {
+    fn round(&self) -> Option<(Instant, Arc<watch::Sender<()>>)> {
         let mut notes = self.notes.lock();
         if notes.phase != Phase::Ready || self.control.is_stopping() {
             return None;
         }
-        notes.round.take_if(|(began, round)| round.is_closed() && began.elapsed() >= FRESH_FOR);
+        notes.round.take_if(|(began, round)| {
+            began.elapsed() >= if round.is_closed() { FRESH_FOR } else { PATIENCE }
+        });
         let Notes { round, checkers, .. } = &mut *notes;
-        let (_, round) = round.get_or_insert_with(|| {
+        let round = round.get_or_insert_with(|| {
             let (round, part) = watch::channel(());
-            checkers.retain(|checker| checker.send(part.clone()).is_ok());
+            checkers.retain(|checker| !checker.is_closed());
+            // One that is full is still busy with an earlier round.
+            checkers.iter().for_each(|checker| drop(checker.try_send(part.clone())));
             (Instant::now(), Arc::new(round))
         });
         Some(round.clone())

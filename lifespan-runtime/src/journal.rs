@@ -3,6 +3,7 @@
 //! A failure goes to `tracing`, or to stderr if nothing there took it.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::fmt::{self, Write as _};
 use std::io::Write as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,11 +11,15 @@ use std::time::Duration;
 
 use tracing::Span;
 
+use crate::error::Fault;
 use crate::sync::Mutex;
 use crate::{Action, Failure, Phase};
 
 /// How often something that is still going on is logged.
 pub(crate) const SLOW: Duration = Duration::from_secs(5);
+
+/// How many different failures of one field and action are told apart.
+const MOST_TEXTS: usize = 16;
 
 /// Logs under the target `lifespan`. A subscriber can panic, as the usual one does when both stdout
 /// and stderr are closed, and that must not end the teardown.
@@ -108,25 +113,65 @@ pub(crate) struct Journal(Mutex<Pages>);
 #[derive(Default)]
 struct Pages {
     failures: Vec<Failure>,
+    /// By field and action, the text and the position of each failure.
+    texts: HashMap<(Option<String>, Action), Vec<(String, usize)>>,
+    /// The error that a job's body returned. Its caller gets it, unless a failure takes its place.
+    error_of_the_body: Option<Failure>,
     /// Nobody is waiting for the report.
     unread: bool,
 }
 
 impl Journal {
-    /// Logs at once, while telemetry is still up, and fails the run.
+    /// Logs at once, while telemetry is still up, and fails the run. A repeat is only counted.
     pub(crate) fn record(&self, mut failure: Failure) {
-        failure.fault.on_stderr = log_failure(&failure);
+        let earlier = self.0.lock().error_of_the_body.take();
+        earlier.into_iter().for_each(|earlier| self.record(earlier));
+
+        let mut text = failure.fault.to_string();
         let mut pages = self.0.lock();
-        if pages.unread {
-            drop(pages);
-            log_unreported(&failure);
+        let Pages { failures, texts, unread, .. } = &mut *pages;
+        let texts = texts.entry((failure.field.clone(), failure.action)).or_default();
+        if texts.len() >= MOST_TEXTS && texts.iter().all(|(known, _)| *known != text) {
+            text = "failed in further ways".to_owned();
+            failure.fault = Fault::new(failure.kind(), text.as_str());
+        }
+        if let Some((_, position)) = texts.iter().find(|(known, _)| *known == text) {
+            if let Some(first) = failures.get_mut(*position) {
+                // The line on stderr has no count.
+                (first.fault.count, first.fault.on_stderr) = (first.fault.count + 1, false);
+            }
+            return;
+        }
+        let (position, unread) = (failures.len(), *unread);
+        texts.push((text.clone(), position));
+        // The subscriber is the user's code, so it gets a copy, outside the lock.
+        let fault = Fault::new(failure.kind(), text);
+        let mut copy = Failure { field: failure.field.clone(), fault, ..failure };
+        failures.extend((!unread).then_some(failure));
+        drop(pages);
+
+        copy.fault.on_stderr = log_failure(&copy);
+        match self.0.lock().failures.get_mut(position) {
+            Some(kept) => kept.fault.on_stderr = copy.fault.on_stderr && kept.count() == 1,
+            None => log_unreported(&copy),
+        }
+    }
+
+    /// Puts `failure` in the report only if the run fails too.
+    pub(crate) fn record_if_others(&self, failure: Failure) {
+        let mut pages = self.0.lock();
+        if pages.failures.is_empty() {
+            pages.error_of_the_body = Some(failure);
         } else {
-            pages.failures.push(failure);
+            drop(pages);
+            self.record(failure);
         }
     }
 
     pub(crate) fn take_failures(&self) -> Vec<Failure> {
-        std::mem::take(&mut self.0.lock().failures)
+        let mut pages = self.0.lock();
+        (pages.texts, pages.error_of_the_body) = Default::default();
+        std::mem::take(&mut pages.failures)
     }
 
     pub(crate) fn fields_that_failed_to_stop(&self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture, join};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -17,6 +17,7 @@ use crate::plan::{Given, Plan};
 use crate::run::Run;
 use crate::server::ServerSpec;
 use crate::settings::Settings;
+use crate::signals::Interest;
 use crate::state::Reservation;
 use crate::tracker::Ticket;
 use crate::{Action, Error, Failure, FailureKind, Phase, entry, signals};
@@ -122,28 +123,22 @@ impl Drop for Supervised {
 
 impl Watch {
     fn begin(self, run: &Arc<Run>) -> BoxFuture<'static, ()> {
-        match self {
-            Self::Nothing => async {}.boxed(),
-            Self::Signals => match signals::listen(run) {
-                Ok(listening) => listening.boxed(),
-                Err(error) => {
-                    run.fail(
-                        None,
-                        Action::Configure,
-                        Fault::error(format!("cannot take signals: {error}")),
-                    );
-                    async {}.boxed()
-                }
-            },
-            Self::Future(trigger) => {
-                let run = run.clone();
-                Box::pin(async move {
-                    match caught(trigger.map(Ok)).await {
-                        Ok(()) => run.control.stop(Cause::Trigger),
-                        Err(fault) => run.fail(None, Action::Run, fault),
-                    }
-                })
+        let (interest, trigger) = match self {
+            Self::Nothing => (Interest::UnlessHandled, None),
+            Self::Signals => (Interest::Always, None),
+            Self::Future(trigger) => (Interest::Never, Some(trigger)),
+        };
+        let listening = signals::listen(run, interest).map_err(|error| {
+            let fault = Fault::error(format!("cannot take signals: {error}"));
+            run.fail(None, Action::Configure, fault);
+        });
+        let run = run.clone();
+        let triggered = trigger.map(|trigger| async move {
+            match caught(trigger.map(Ok)).await {
+                Ok(()) => run.control.stop(Cause::Trigger),
+                Err(fault) => run.fail(None, Action::Run, fault),
             }
-        }
+        });
+        join(OptionFuture::from(listening.ok()), OptionFuture::from(triggered)).map(drop).boxed()
     }
 }

@@ -96,7 +96,7 @@ pub use crate::server::ProbeServer;
 pub use crate::server::Servers;
 #[cfg(feature = "_http")]
 pub use crate::server::connection::Peer;
-pub use crate::state::{Handle, Key, Lifespan, Link, RouterState, Unavailable};
+pub use crate::state::{Handle, JoinHandle, Key, Lifespan, Link, RouterState, Unavailable};
 pub use crate::stop::Stop;
 pub use crate::task::Task;
 pub use crate::timeline::Timeline;

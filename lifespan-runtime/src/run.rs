@@ -48,8 +48,10 @@ pub(crate) struct Run {
 /// The requests, or one task: the part of the stop that a handle's work belongs to.
 #[derive(Default)]
 pub(crate) struct Owner {
-    pub(crate) spawned: Tracker,
+    pub(crate) spawned: Arc<Tracker>,
     pub(crate) stop: CancellationToken,
+    /// For a task that restarts: the part of `spawned` that ends if this run of it fails.
+    pub(crate) of_this_run: Option<Tracker>,
 }
 
 impl Run {
@@ -66,7 +68,7 @@ impl Run {
             slot,
             options: plan.iter().map(|_| OnceLock::new()).collect(),
             lost_fault: OnceLock::new(),
-            requests: Arc::new(Owner { spawned: Tracker::default(), stop: gate.closing.clone() }),
+            requests: Arc::new(Owner { stop: gate.closing.clone(), ..Owner::default() }),
             gate,
             per_request: Tracker::default(),
             holds: Tracker::default(),

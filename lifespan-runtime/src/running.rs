@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use futures_util::FutureExt;
 
 use crate::control::Cause;
+use crate::error::{Fault, error_in};
 use crate::journal::log_unreported;
 use crate::launch::{Setup, Supervised};
 use crate::tracker::Ticket;
@@ -88,7 +89,7 @@ impl<A: Lifespan> Running<A> {
     }
 
     /// Starts, runs `body` as the lifespan's one request, and stops.
-    pub(crate) async fn job<R>(
+    pub(crate) async fn job<R: fmt::Debug>(
         mut setup: Setup,
         body: impl AsyncFnOnce(Handle<'_, A>) -> R,
     ) -> Result<R, Error> {
@@ -104,6 +105,11 @@ impl<A: Lifespan> Running<A> {
             }
         };
         let ended = AssertUnwindSafe(guarded).catch_unwind().await;
+        if let Ok(Some(output)) = &ended
+            && let Some(error) = error_in(output)
+        {
+            run.journal.record_if_others(run.failure(None, Action::Run, Fault::error(error)));
+        }
         drop(ticket);
         match ended {
             Ok(Some(output)) => running.shutdown().await.map(|()| output),

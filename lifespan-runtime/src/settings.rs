@@ -11,6 +11,13 @@ pub(crate) const RAISE_TIMEOUT: &str = "its `timeout`";
 pub(crate) const RAISE_RELEASE_TIMEOUT: &str = "its `release_timeout`";
 pub(crate) const RAISE_STEP_TIMEOUT: &str = "`step_timeout` or LIFESPAN_STEP_TIMEOUT";
 pub(crate) const RAISE_STOP_TIMEOUT: &str = "`stop_timeout` or LIFESPAN_STOP_TIMEOUT";
+pub(crate) const RAISE_CHECK_TIMEOUT: &str = "its `check_timeout`";
+
+const DURATION: &str = ", which is not a duration; write a number with a unit, \
+                        such as 500ms, 30s, 1m30s or 2h, or 0";
+
+/// The watchdog's limit if it is only switched on.
+const WATCHDOG: Duration = Duration::from_secs(1);
 
 /// However short `stop_timeout` is, releases may go on until this long after the stop began.
 pub(crate) const SHORTEST_STOP: Duration = Duration::from_secs(1);
@@ -32,34 +39,25 @@ pub(crate) struct Settings {
 impl Settings {
     /// Applies the operator's overrides, and returns a message for each bad one.
     pub(crate) fn read_environment(&mut self) -> Vec<String> {
-        let variables = [
+        let mut errors = Vec::new();
+        let durations = [
             ("LIFESPAN_STEP_TIMEOUT", &mut self.step_timeout),
             ("LIFESPAN_STOP_TIMEOUT", &mut self.stop_timeout),
             ("LIFESPAN_DRAIN_DELAY", &mut self.drain_delay),
-            ("LIFESPAN_WATCHDOG", &mut self.watchdog),
         ];
-        let mut errors = Vec::new();
-        for (name, setting) in variables {
-            let text = env::var_os(name).unwrap_or_default();
-            let text = text.to_string_lossy();
-            // Templates write an unset variable as an empty one.
-            if text.trim().is_empty() {
-                continue;
-            }
-            match humantime::parse_duration(&text.trim().to_lowercase()) {
-                Ok(duration) => *setting = Some(duration),
-                Err(_) => errors.push(format!(
-                    "{name} is {text:?}, which is not a duration; write a number with a unit, \
-                     such as 500ms, 30s, 1m30s or 2h, or 0"
-                )),
-            }
+        for (name, setting) in durations {
+            *setting = variable(name, DURATION, &mut errors, duration).or(*setting);
         }
-        let timeline = env::var_os("LIFESPAN_TIMELINE").unwrap_or_default();
-        match &*timeline.to_string_lossy().trim().to_lowercase() {
-            "1" | "true" | "yes" | "on" => self.print_timeline = true,
-            "0" | "false" | "no" | "off" | "" => {}
-            _ => errors.push(format!("LIFESPAN_TIMELINE is {timeline:?}; write 1 or 0")),
-        }
+        let if_on = self.watchdog.filter(|limit| !limit.is_zero()).unwrap_or(WATCHDOG);
+        let limit = |text: &str| match switch(text) {
+            Some(on) => Some(if on { if_on } else { Duration::ZERO }),
+            None => duration(text),
+        };
+        let advice = format!("{DURATION}, or else on or off");
+        self.watchdog =
+            variable("LIFESPAN_WATCHDOG", &advice, &mut errors, limit).or(self.watchdog);
+        let timeline = variable("LIFESPAN_TIMELINE", "; write 1 or 0", &mut errors, switch);
+        self.print_timeline = timeline.unwrap_or(false);
         errors
     }
 
@@ -78,6 +76,33 @@ impl Settings {
         let terminated = matches!(cause, Cause::Signal(signal) if signal.terminates);
         let seconds = if terminated && has_servers && *HOST == Host::Kubernetes { 5 } else { 0 };
         self.drain_delay.filter(|_| !self.is_job).unwrap_or(Duration::from_secs(seconds))
+    }
+}
+
+/// `None` if it is not set, or if `parse` refuses it, which adds to `errors`.
+fn variable<T>(
+    name: &str,
+    advice: &str,
+    errors: &mut Vec<String>,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Option<T> {
+    let text = env::var_os(name)?;
+    // Templates write an unset variable as an empty one.
+    let normal = Some(text.to_string_lossy().trim().to_lowercase()).filter(|it| !it.is_empty())?;
+    let value = parse(&normal);
+    errors.extend(value.is_none().then(|| format!("{name} is {text:?}{advice}")));
+    value
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    humantime::parse_duration(text).ok()
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
     }
 }
 

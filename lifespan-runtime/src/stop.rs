@@ -6,6 +6,11 @@ use std::task::{Context, Poll};
 
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
+tokio::task_local! {
+    /// Within a run of a task: whether it has asked for a [`Stop`], and so will end by itself.
+    pub(crate) static WATCHES_THE_STOP: std::cell::Cell<bool>;
+}
+
 /// Resolves when its holder should finish.
 ///
 /// It is `stop` in a task, [`Cx::stop`](crate::Cx::stop) in a helper, and an extractor or

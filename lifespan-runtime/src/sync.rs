@@ -42,10 +42,31 @@ impl<T> Sharded<T> {
     }
 }
 
+impl<T: Default> Sharded<T> {
+    pub(crate) fn single() -> Self {
+        Self(Box::new([T::default()]))
+    }
+}
+
 impl<T: Default> Default for Sharded<T> {
     fn default() -> Self {
         Self((0..shard_count()).map(|_| T::default()).collect())
     }
+}
+
+/// For a member of a large `FuturesUnordered`. Once its task has used up tokio's budget, every
+/// member would be polled in vain, each time: quadratic work. A member that wakes itself makes the
+/// set yield at once instead.
+pub(crate) async fn cooperative<T>(future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    std::future::poll_fn(|cx| {
+        if tokio::task::coop::has_budget_remaining() {
+            return future.as_mut().poll(cx);
+        }
+        cx.waker().wake_by_ref();
+        std::task::Poll::Pending
+    })
+    .await
 }
 
 #[cfg(not(test))]

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use slab::Slab;
 use tokio::runtime;
@@ -24,6 +24,11 @@ impl Label {
     pub(crate) fn of(node: NodeId) -> Self {
         Self { node: Some(node), site: None }
     }
+
+    /// Begins a sentence about it, unless its field's name says it all.
+    pub(crate) fn subject(self) -> String {
+        self.site.map(|site| format!("the work spawned at {site} ")).unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
@@ -36,7 +41,10 @@ struct Shard {
     entries: Slab<Entry>,
     /// Tells an entry from a later one under the same key.
     serial: u64,
-    cancelling: bool,
+    /// New tasks are cancelled as they start.
+    closed: bool,
+    /// What was dropped unfinished after it was cancelled.
+    cut_short: Vec<Label>,
     waiters: Vec<Waker>,
 }
 
@@ -44,6 +52,7 @@ struct Entry {
     serial: u64,
     label: Label,
     abort: Option<AbortHandle>,
+    cancelled: bool,
 }
 
 /// Its tracker is busy for as long as this lives.
@@ -51,16 +60,23 @@ pub(crate) struct Ticket {
     shard: Arc<Padded<Mutex<Shard>>>,
     key: usize,
     serial: u64,
+    /// The work ran to its end, even if it was cancelled meanwhile.
+    pub(crate) finished: bool,
 }
 
 impl Tracker {
+    /// For a few things at a time, where a shard for each thread would be a waste.
+    pub(crate) fn small() -> Self {
+        Self { shards: Sharded::single() }
+    }
+
     pub(crate) fn ticket(&self, label: Label) -> Ticket {
         let shard = self.shards.mine();
         let mut locked = shard.0.lock();
         locked.serial += 1;
-        let serial = locked.serial;
-        let key = locked.entries.insert(Entry { serial, label, abort: None });
-        Ticket { shard: shard.clone(), key, serial }
+        let (serial, cancelled) = (locked.serial, locked.closed);
+        let key = locked.entries.insert(Entry { serial, label, abort: None, cancelled });
+        Ticket { shard: shard.clone(), key, serial, finished: false }
     }
 
     /// The tracker is busy until `future` has been dropped.
@@ -73,13 +89,13 @@ impl Tracker {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        self.launch(label, |ticket| runtime.spawn(Tracked { future, ticket }))
+        self.launch(label, |ticket| runtime.spawn(ticket.track(future)))
     }
 
     /// The same in the current `LocalSet`.
     #[cfg(feature = "actix")]
     pub(crate) fn spawn_local(&self, label: Label, future: impl Future<Output = ()> + 'static) {
-        self.launch(label, |ticket| tokio::task::spawn_local(Tracked { future, ticket }));
+        self.launch(label, |ticket| tokio::task::spawn_local(ticket.track(future)));
     }
 
     /// Tracks the task that `spawn` starts, which must own the ticket.
@@ -93,11 +109,13 @@ impl Tracker {
         // Not under the lock: a runtime that has shut down drops the ticket on the spot.
         let task = spawn(ticket);
         let mut shard = self.shards.mine().0.lock();
-        if shard.cancelling {
-            drop(shard);
-            task.abort();
-        } else if let Some(entry) = shard.entries.get_mut(key).filter(|e| e.serial == serial) {
-            entry.abort = Some(task.abort_handle());
+        match shard.entries.get_mut(key).filter(|entry| entry.serial == serial) {
+            Some(Entry { cancelled: true, .. }) => {
+                drop(shard);
+                task.abort();
+            }
+            Some(entry) => entry.abort = Some(task.abort_handle()),
+            None => {}
         }
         task
     }
@@ -118,37 +136,59 @@ impl Tracker {
         .await;
     }
 
-    /// Aborts every task, and those that start before [`Self::resume`].
-    pub(crate) fn cancel(&self) {
+    pub(crate) fn is_busy(&self) -> bool {
+        self.shards.iter().any(|shard| !shard.0.lock().entries.is_empty())
+    }
+
+    /// Aborts the tasks that are in progress. What their drops spawn is left to run.
+    pub(crate) fn cancel_present(&self) {
         let mut aborts = Vec::new();
         for shard in self.shards.iter() {
-            let mut shard = shard.0.lock();
-            shard.cancelling = true;
-            aborts.extend(shard.entries.iter_mut().filter_map(|(_, entry)| entry.abort.take()));
+            for (_, entry) in &mut shard.0.lock().entries {
+                entry.cancelled = true;
+                aborts.extend(entry.abort.take());
+            }
         }
         aborts.iter().for_each(AbortHandle::abort);
     }
 
-    pub(crate) fn resume(&self) {
-        self.shards.iter().for_each(|shard| shard.0.lock().cancelling = false);
+    /// Aborts every task, and every later one as it starts.
+    pub(crate) fn cancel(&self) {
+        self.shards.iter().for_each(|shard| shard.0.lock().closed = true);
+        self.cancel_present();
     }
 
     /// What is in progress, each label once.
     pub(crate) fn labels(&self) -> Vec<Label> {
-        let mut labels = Vec::new();
-        for shard in self.shards.iter() {
-            labels.extend(shard.0.lock().entries.iter().map(|(_, entry)| entry.label));
-        }
+        self.collect(|shard| shard.entries.iter().map(|(_, entry)| entry.label).collect())
+    }
+
+    /// What a cancellation has dropped unfinished since the last call, each label once.
+    pub(crate) fn take_cut_short(&self) -> Vec<Label> {
+        self.collect(|shard| std::mem::take(&mut shard.cut_short))
+    }
+
+    fn collect(&self, of: impl Fn(&mut Shard) -> Vec<Label>) -> Vec<Label> {
+        let mut labels: Vec<_> = self.shards.iter().flat_map(|it| of(&mut it.0.lock())).collect();
         labels.sort_unstable();
         labels.dedup();
         labels
     }
 }
 
+impl Ticket {
+    pub(crate) fn track<F>(self, future: F) -> Tracked<F> {
+        Tracked { future, ticket: self }
+    }
+}
+
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut shard = self.shard.0.lock();
-        let _entry = shard.entries.remove(self.key);
+        let entry = shard.entries.remove(self.key);
+        if entry.cancelled && !self.finished && !shard.cut_short.contains(&entry.label) {
+            shard.cut_short.push(entry.label);
+        }
         let waiters =
             if shard.entries.is_empty() { std::mem::take(&mut shard.waiters) } else { Vec::new() };
         drop(shard);
@@ -158,7 +198,7 @@ impl Drop for Ticket {
 
 pin_project_lite::pin_project! {
     /// Drops the future first, so that an idle tracker means that what it held is free.
-    struct Tracked<F> {
+    pub(crate) struct Tracked<F> {
         #[pin]
         future: F,
         ticket: Ticket,
@@ -169,6 +209,9 @@ impl<F: Future> Future for Tracked<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(cx)
+        let this = self.project();
+        let output = ready!(this.future.poll(cx));
+        this.ticket.finished = true;
+        Poll::Ready(output)
     }
 }

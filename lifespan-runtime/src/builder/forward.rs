@@ -62,7 +62,7 @@ macro_rules! __builder_methods {
         /// # Errors
         ///
         /// If anything fails, or a signal cancels the body.
-        $vis async fn run<BodyOutput>(
+        $vis async fn run<BodyOutput: ::core::fmt::Debug>(
             self,
             body: impl ::core::ops::AsyncFnOnce($crate::Handle<'_, $state>) -> BodyOutput,
         ) -> ::core::result::Result<BodyOutput, $crate::Error> {
@@ -74,7 +74,7 @@ macro_rules! __builder_methods {
         /// # Errors
         ///
         /// If anything fails between the first acquire and the last release.
-        $vis async fn scope<BodyOutput>(
+        $vis async fn scope<BodyOutput: ::core::fmt::Debug>(
             self,
             body: impl ::core::ops::AsyncFnOnce($crate::Handle<'_, $state>) -> BodyOutput,
         ) -> ::core::result::Result<BodyOutput, $crate::Error> {

@@ -218,7 +218,8 @@ impl<A: Lifespan> Builder<A> {
     /// Runs a job: starts, calls `body`, stops, and gives the body's value.
     ///
     /// A signal or a failure cancels the body, which is an error. If the body panics, the panic
-    /// goes on after the teardown.
+    /// goes on after the teardown. If it gives an `Err` and the teardown fails too, the [`Error`]
+    /// has both, the body's first; that is why its value must be `Debug`.
     ///
     /// ```
     /// # #[lifespan::lifespan] struct App { #[input] port: String }
@@ -228,7 +229,10 @@ impl<A: Lifespan> Builder<A> {
     /// assert_eq!(port, 80);
     /// # Ok(()) }
     /// ```
-    pub async fn run<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
+    pub async fn run<R: fmt::Debug>(
+        self,
+        body: impl AsyncFnOnce(Handle<'_, A>) -> R,
+    ) -> Result<R, Error> {
         Running::job(self.setup(Watch::Signals), body).await
     }
 
@@ -240,7 +244,10 @@ impl<A: Lifespan> Builder<A> {
     /// App::builder(80).scope(async |app| assert_eq!(*app.port(), 80)).await
     /// # }
     /// ```
-    pub async fn scope<R>(self, body: impl AsyncFnOnce(Handle<'_, A>) -> R) -> Result<R, Error> {
+    pub async fn scope<R: fmt::Debug>(
+        self,
+        body: impl AsyncFnOnce(Handle<'_, A>) -> R,
+    ) -> Result<R, Error> {
         Running::job(self.setup(Watch::Nothing), body).await
     }
 

@@ -13,6 +13,7 @@ use super::host::Event;
 use crate::call::{caught, until};
 use crate::cx::Attachment;
 use crate::journal::step_span;
+use crate::sync::cooperative;
 use crate::{Action, BoxError, Cx};
 
 pub(super) struct Attached<'f, 'r> {
@@ -108,11 +109,11 @@ impl<'f, 'r> Attached<'f, 'r> {
         let (mut running, ended) = oneshot::channel();
         let reports = self.reports.clone();
         let work = work.instrument(step_span(self.field, action));
-        self.running.push(Box::pin(async move {
+        self.running.push(Box::pin(cooperative(async move {
             if let Err(fault) = until(running.closed(), caught(work)).await {
                 let _ = reports.send(Event::Failed(action, fault));
             }
-        }));
+        })));
         ended
     }
 }

@@ -4,6 +4,7 @@
 //! [`Attempt::settle`] and [`Attempt::release`] will still unwind exactly what happened.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::budget::Limit;
 use super::host::{Event, Host};
@@ -13,6 +14,7 @@ use crate::call::{Called, drop_caught};
 use crate::error::Fault;
 use crate::plan::{Code, NodeId, Role, Value};
 use crate::run::Run;
+use crate::settings::RAISE_CHECK_TIMEOUT;
 use crate::state::Cell;
 use crate::{Action, FailureKind};
 
@@ -69,6 +71,7 @@ impl Attempt {
         &mut self,
         code: Code,
         limit: &Limit,
+        check_timeout: Option<Duration>,
     ) -> Result<Option<Value>, Failed> {
         let Reporter { run, id, .. } = &self.reporter;
         self.host = Some(Host::spawn(run, *id, code));
@@ -78,6 +81,8 @@ impl Attempt {
 
         if let Some(check) = self.reporter.node().step.check {
             self.begin_job(check, Action::Check);
+            let own = check_timeout.map(|timeout| Limit::new(timeout, RAISE_CHECK_TIMEOUT));
+            let limit = &limit.clone().or_sooner(own);
             tokio::select! {
                 biased;
                 failed = Host::failure(&mut self.host) => return Err(failed),

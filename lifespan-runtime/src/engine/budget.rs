@@ -1,4 +1,4 @@
-//! How the time for a stop is divided.
+//! How the time for a stop is divided. Time is kept back only for what has work to do.
 
 use std::time::Duration;
 
@@ -14,22 +14,41 @@ use crate::settings::{LONGEST, SHORTEST_STOP};
 pub(super) const GRACE: Duration = Duration::from_millis(200);
 
 /// How long steps in progress get when the start is abandoned, and dropped requests get to end.
-const SETTLE: Duration = Duration::from_secs(1);
+pub(super) const SETTLE: Duration = Duration::from_secs(1);
 
 /// After many slow releases, each of the rest still gets this long.
 pub(super) const SHORTEST_RELEASE: Duration = Duration::from_millis(20);
 
+/// What it takes to bring a field down.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Teardown {
+    #[default]
+    Nothing,
+    /// Its value has a `Drop`, which mostly frees memory.
+    Drop,
+    /// It has a `release`, helpers or clean-ups.
+    Release,
+}
+
+/// The part of `time` that is kept back for drops.
+pub(super) fn for_drops(time: Duration) -> Duration {
+    (time / 20).min(Duration::from_secs(1))
+}
+
 pub(super) struct Budget {
     pub(super) began: Instant,
     drained_by: Instant,
-    requests_by: Instant,
+    /// Requests get until the first if a task has work to do, and otherwise until the second.
+    requests_by: [Instant; 2],
     tasks_by: Instant,
+    /// What follows the requests gets at least this long, to roll back and to let go of handles.
+    after_requests: Duration,
     pub(super) releases_by: Instant,
     hurried: CancellationToken,
 }
 
 impl Budget {
-    pub(super) fn new(run: &Run, drain_delay: Duration) -> Self {
+    pub(super) fn new(run: &Run, drain_delay: Duration, teardown: Teardown) -> Self {
         let began = Instant::now();
         let total = run.settings.stop_timeout();
         let drain = drain_delay.min(total * 4 / 5);
@@ -37,12 +56,15 @@ impl Budget {
             log!(warn, "drain_delay is cut to {drain:?}, to leave time within stop_timeout");
         }
         let (drained_by, left) = (began + drain, total - drain);
+        let for_releases = if teardown == Teardown::Release { left / 5 } else { for_drops(left) };
+        let releasing = drained_by + (left - for_releases);
         Self {
             began,
             drained_by,
-            requests_by: drained_by + left * 3 / 5,
+            requests_by: [releasing - left / 5, releasing],
             // With no time at all, a task that is told to stop still gets to hear it.
-            tasks_by: drained_by + (left * 4 / 5).max(GRACE),
+            tasks_by: releasing.max(drained_by + GRACE),
+            after_requests: for_releases / 4,
             releases_by: began + total.max(SHORTEST_STOP),
             hurried: run.control.hurried.clone(),
         }
@@ -53,17 +75,27 @@ impl Budget {
     }
 
     pub(super) async fn settle(&self, work: impl Future) {
-        self.until(self.requests_by.min(Instant::now() + SETTLE), work).await;
+        self.until(self.requests_by[0].min(Instant::now() + SETTLE), work).await;
     }
 
-    /// This and the next two return whether `work` finished in its time.
-    pub(super) async fn for_requests(&self, work: impl Future) -> bool {
-        self.until(self.requests_by, work).await
+    /// This and the next two return whether `work` finished in its time. `tasks_need_time` is asked
+    /// when the tasks' share would begin.
+    pub(super) async fn for_requests(
+        &mut self,
+        work: impl Future,
+        tasks_need_time: impl FnOnce() -> bool,
+    ) -> bool {
+        let ([sooner, later], mut work) = (self.requests_by, std::pin::pin!(work));
+        let finished = self.until(sooner, &mut work).await
+            || (!tasks_need_time() && self.until(later, work).await);
+        self.tasks_by = self.tasks_by.max(Instant::now().min(later) + self.after_requests);
+        finished
     }
 
-    /// Half of the tasks' time that is left.
-    pub(super) async fn for_one_task(&self, work: impl Future) -> bool {
-        self.until(Instant::now() + left_until(self.tasks_by) / 2, work).await
+    /// Half of the tasks' time that is left if other tasks wait for this one, and otherwise all.
+    pub(super) async fn for_one_task(&self, others_wait: bool, work: impl Future) -> bool {
+        let share = left_until(self.tasks_by) / if others_wait { 2 } else { 1 };
+        self.until(Instant::now() + share, work).await
     }
 
     pub(super) async fn for_the_rest(&self, work: impl Future) -> bool {
@@ -115,7 +147,7 @@ impl Limit {
     }
 
     pub(super) fn or_sooner(self, other: Option<Self>) -> Self {
-        other.filter(|other| other.length < self.length).unwrap_or(self)
+        other.filter(|other| other.began + other.length < self.began + self.length).unwrap_or(self)
     }
 
     /// The same length, counted from now.

@@ -9,9 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::attempt::Attempt;
 use super::budget::{GRACE, Limit};
+use crate::FailureKind;
+use crate::error::Fault;
 
 /// How long the next attempt waits for the last one to end, if that is blocking its thread.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+/// How many may be blocking their threads before no further attempt is made.
+const MOST_BLOCKED: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Discarded {
@@ -21,12 +26,22 @@ pub(super) struct Discarded {
 }
 
 impl Discarded {
+    /// Fails the next attempt if it could only add one more thread to those that hang.
+    pub(super) fn check_room(&mut self) -> Result<(), Fault> {
+        self.tasks.retain(|task| !task.is_finished());
+        if self.tasks.len() < MOST_BLOCKED {
+            return Ok(());
+        }
+        let why =
+            format!("was not tried: {MOST_BLOCKED} earlier attempts still block their threads");
+        Err(Fault::new(FailureKind::Overstayed, why))
+    }
+
     /// Waits for the attempt's clean-ups. Its `limit` begins when it has settled.
     pub(super) async fn add(&mut self, mut attempt: Attempt, limit: Limit) {
         attempt.reporter.discarded = true;
         let out_of_time = self.out_of_time.get_or_insert_default().clone();
         let (settled, settling) = oneshot::channel::<()>();
-        self.tasks.retain(|task| !task.is_finished());
         self.tasks.push(tokio::spawn(async move {
             attempt.settle().await;
             drop(settled);

@@ -15,12 +15,12 @@ use crate::error::Fault;
 use crate::journal::{log, log_setback, log_step};
 use crate::plan::{Code, Node, NodeId, Options, Role, Value, unbox};
 use crate::run::Run;
-use crate::settings::{RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
+use crate::settings::{RAISE_CHECK_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::timeline::Lap;
 use crate::{Action, Retry, Status, Task};
 
-/// The bound on a check for readiness, where an answer that comes late is no use.
-const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+/// The bound on a check for readiness that has no `check_timeout`.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Field<'e> {
     pub(super) engine: &'e Engine,
@@ -62,7 +62,7 @@ pub(super) async fn live(engine: &Engine, id: NodeId) -> Option<Box<Kept<'_>>> {
     };
     tokio::select! {
         biased;
-        () = engine.turns.to_release(id, &run.plan[id]) => {}
+        () = engine.turns.to_release(id) => {}
         () = up => {}
     }
     Box::pin(field.unwind()).await
@@ -120,6 +120,7 @@ impl Field<'_> {
             (_, Some(code)) => self.acquire(code).await?,
             (_, None) => {
                 self.attempt.owes_release = self.node.is_lone_shutdown_hook();
+                self.engine.turns.owe(self.id, self.attempt.owes_release);
                 self.stand(None, Status::Up)
             }
         })
@@ -188,8 +189,13 @@ impl Field<'_> {
             Some(timeout) => Limit::new(timeout, RAISE_TIMEOUT),
             None => self.step_limit(),
         };
+        self.discarded.check_room().map_err(|fault| (Action::Acquire, fault))?;
         let reporter = self.attempt.reporter.clone();
-        let given = reporter.watch("acquiring", self.attempt.acquire(code, &limit)).await?;
+        let acquire = self.attempt.acquire(code, &limit, self.options.check_timeout);
+        self.engine.turns.owe(self.id, self.node.step.release.is_some());
+        let given = reporter.watch("acquiring", acquire).await;
+        self.engine.turns.owe(self.id, self.attempt.has_teardown(None));
+        let given = given?;
         if let (Role::Mount { child }, Some(given)) = (self.node.role, given) {
             self.engine.scopes.open(self.run, child, unbox(given));
         } else {
@@ -220,6 +226,7 @@ impl Field<'_> {
             let failed = std::mem::replace(&mut self.attempt, Attempt::new(run, self.id));
             let limit = self.unhurried_limit();
             self.discarded.add(failed, limit).await;
+            self.engine.turns.owe(self.id, false);
             if !delay.is_zero() {
                 sleep(delay).await;
             }
@@ -261,13 +268,18 @@ impl Field<'_> {
                     self.set(unwell);
                     self.attempt.reporter.report(action, fault);
                 }
-                Some((check, _round)) = round => self.check(check, unwell).await,
+                Some((check, _round)) = round => {
+                    self.check(check, unwell).await;
+                    // A round that began meanwhile shares this result.
+                    checks.iter_mut().for_each(|(_, rounds)| drop(rounds.try_recv()));
+                }
             }
         }
     }
 
     async fn check(&mut self, check: Code, unwell: Status) {
-        let limit = Limit::new(CHECK_TIMEOUT, "");
+        let limit =
+            Limit::new(self.options.check_timeout.unwrap_or(CHECK_TIMEOUT), RAISE_CHECK_TIMEOUT);
         let result = self.attempt.evaluate(check, Action::Check, &limit).await;
         let before = self.set(if result.is_ok() { Status::Up } else { unwell });
         match result {

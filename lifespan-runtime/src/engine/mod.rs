@@ -21,6 +21,7 @@ mod stopping;
 mod tasks;
 mod turns;
 mod unwind;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +45,7 @@ use crate::plan::Given;
 use crate::run::Run;
 use crate::server::{Gate, ServerSpec};
 use crate::state::Reservation;
+use crate::sync::cooperative;
 use crate::tracker::{Label, Ticket};
 use crate::{Phase, observe};
 
@@ -73,9 +75,10 @@ pub(crate) fn spawn(launch: Launch) -> JoinHandle<()> {
     let engine = Engine { turns: Turns::new(&run.plan), scopes: Scopes::new(&run.plan), run };
     engine.scopes.open(&engine.run, 0, given);
 
+    let ended = Ended(engine.run.clone());
     tokio::spawn(async move {
         let phases = async {
-            let _ended = engine.run.ended.clone().drop_guard();
+            let _ended = ended;
             let watching = async {
                 (&mut watcher).await;
                 std::future::pending().await
@@ -93,10 +96,23 @@ pub(crate) fn spawn(launch: Launch) -> JoinHandle<()> {
     })
 }
 
+/// Dropped when the teardown is over, or else with the runtime.
+struct Ended(Arc<Run>);
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        self.0.board.abandon();
+        self.0.control.stop(Cause::Requested);
+        self.0.gate.close();
+        self.0.ended.cancel();
+    }
+}
+
 impl Engine {
     async fn live_all(&self) -> Vec<Kept<'_>> {
         let ids = 0..self.run.plan.nodes.len();
-        let mut lives: FuturesUnordered<_> = ids.map(|id| field::live(self, id)).collect();
+        let mut lives: FuturesUnordered<_> =
+            ids.map(|id| cooperative(field::live(self, id))).collect();
         let mut kept = Vec::new();
         while let Some(left) = lives.next().await {
             kept.extend(left.map(|left| *left));
@@ -136,8 +152,9 @@ impl Engine {
 
         let cause = run.control.cause().unwrap_or(Cause::Requested);
         let drain_delay = run.settings.drain_delay(cause, !servers.is_empty());
-        let budget =
-            Budget::new(run, if self.turns.was_ready() { drain_delay } else { Duration::ZERO });
+        let drain_delay = if self.turns.was_ready() { drain_delay } else { Duration::ZERO };
+        let teardown = run.plan.iter().map(|(id, _)| self.turns.teardown(run, id)).max();
+        let mut budget = Budget::new(run, drain_delay, teardown.unwrap_or_default());
         log!(info, %cause, "stopping");
         observe::stopping(run, cause);
         if self.turns.was_ready() {
@@ -148,10 +165,10 @@ impl Engine {
         }
         servers.abandon();
         budget.settle(self.turns.settled()).await;
-        stopping::stop(run, &budget, &tasks, links).await;
+        stopping::stop(run, &mut budget, &tasks, links).await;
 
         self.enter(Phase::Releasing, budget.began);
-        self.turns.release_all(budget.releases_by).await;
+        self.turns.release_all(run, budget.releases_by).await;
         self.enter(Phase::Stopped, budget.began);
         probes.close().await;
     }

@@ -69,9 +69,9 @@ impl Service {
 
     /// The real Stopping phase, after which nothing may be in use.
     fn stop(&mut self) {
-        let budget = Budget::new(&self.run, Duration::ZERO);
+        let mut budget = Budget::new(&self.run, Duration::ZERO, Default::default());
         let links = self.links.take().expect("a service stops once");
-        block_on(stopping::stop(&self.run, &budget, &Tasks::default(), links));
+        block_on(stopping::stop(&self.run, &mut budget, &Tasks::default(), links));
         assert!(matches!(self.run.store.try_remove(0), Ok(Some(_))), "the stop ended too soon");
         self.open.store(false, SeqCst);
     }

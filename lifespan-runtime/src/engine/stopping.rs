@@ -10,9 +10,9 @@ use crate::state::Reservation;
 use crate::tracker::{Label, Tracker};
 use crate::{Action, FailureKind};
 
-pub(super) async fn stop(run: &Run, budget: &Budget, tasks: &Tasks, links: Reservation) {
-    let mut stopping = Stopping { run, budget, tasks, cancelled: Vec::new() };
-    stopping.stop_requests().await;
+pub(super) async fn stop(run: &Run, budget: &mut Budget, tasks: &Tasks, links: Reservation) {
+    let stopping = Stopping { run, tasks };
+    stopping.stop_requests(budget).await;
     tasks.stop_in_turn(run, budget).await;
 
     let in_time = budget.for_the_rest(stopping.work_ended()).await;
@@ -20,36 +20,35 @@ pub(super) async fn stop(run: &Run, budget: &Budget, tasks: &Tasks, links: Reser
     if !(in_time && budget.for_the_rest(stopping.everything_ended()).await) {
         stopping.cancel_the_rest().await;
     }
+    stopping.report_cut_short();
 }
 
+#[derive(Clone, Copy)]
 struct Stopping<'e> {
     run: &'e Run,
-    budget: &'e Budget,
     tasks: &'e Tasks,
-    /// What has been reported, so that work which cannot be cancelled is not reported twice.
-    cancelled: Vec<(Action, Label)>,
 }
 
 impl<'e> Stopping<'e> {
-    async fn stop_requests(&mut self) {
-        let Self { run, budget, .. } = *self;
+    async fn stop_requests(self, budget: &mut Budget) {
+        let Self { run, tasks } = self;
         let (connections, spawned) = (&run.gate.connections, &run.requests.spawned);
         let finished = || async {
             connections.idle().await;
             spawned.idle().await;
         };
         run.gate.close();
-        if !budget.for_requests(finished()).await {
+        if !budget.for_requests(finished(), || tasks.need_time()).await {
+            // In this order, so that what a dropped request spawns, as from a drop guard, runs.
+            spawned.cancel_present();
             run.gate.cut();
-            self.cancel(Action::Spawn, spawned);
             budget.for_dropped_requests(finished()).await;
-            // Tasks are still running, and may spawn through a link.
-            spawned.resume();
+            self.report_cut_short();
         }
     }
 
     /// What may still want a handle from a link.
-    async fn work_ended(&self) {
+    async fn work_ended(self) {
         self.run.gate.connections.idle().await;
         self.run.holds.idle().await;
         for (_, tracker) in self.work() {
@@ -59,24 +58,25 @@ impl<'e> Stopping<'e> {
 
     /// Once links are closed. A lease can become a hold, and either can start work, but nothing can
     /// become a lease.
-    async fn everything_ended(&self) {
+    async fn everything_ended(self) {
         self.run.leases.idle().await;
         self.work_ended().await;
     }
 
     /// The work that can be cancelled, apart from requests.
-    fn work(&self) -> impl Iterator<Item = (Action, &'e Tracker)> + use<'e> {
-        let Self { run, tasks, .. } = *self;
-        let tasks = tasks.0.iter().rev();
+    fn work(self) -> impl Iterator<Item = (Action, &'e Tracker)> {
+        let Self { run, tasks } = self;
+        let tasks = tasks.launched.iter().rev();
         tasks
-            .flat_map(|task| [(Action::Run, &task.workers), (Action::Spawn, &task.owner.spawned)])
-            .chain([(Action::Spawn, &run.requests.spawned), (Action::Release, &run.per_request)])
+            .flat_map(|task| [(Action::Run, &task.workers), (Action::Spawn, &*task.owner.spawned)])
+            .chain([(Action::Spawn, &*run.requests.spawned), (Action::Release, &run.per_request)])
     }
 
-    async fn cancel_the_rest(&mut self) {
+    async fn cancel_the_rest(self) {
         let run = self.run;
-        self.work().for_each(|(action, tracker)| self.cancel(action, tracker));
+        self.work().for_each(|(_, tracker)| tracker.cancel());
         let _ = timeout(GRACE, self.everything_ended()).await;
+        self.report_cut_short();
 
         let overstayed = |label: Label, action, message: String| {
             run.fail(label.node, action, Fault::new(FailureKind::Overstayed, message));
@@ -84,7 +84,7 @@ impl<'e> Stopping<'e> {
         let mut explained = Vec::new();
         for (action, tracker) in self.work() {
             for label in tracker.labels() {
-                overstayed(label, action, format!("{}is blocking its thread", subject(label)));
+                overstayed(label, action, format!("{}is blocking its thread", label.subject()));
                 explained.push(label.node);
             }
         }
@@ -103,19 +103,12 @@ impl<'e> Stopping<'e> {
         }
     }
 
-    /// Cancelling work is a failure, since it may have been in the middle of something.
-    fn cancel(&mut self, action: Action, tracker: &Tracker) {
-        for label in tracker.labels() {
-            if !self.cancelled.contains(&(action, label)) {
-                self.cancelled.push((action, label));
-                let fault = self.run.control.out_of_time(&subject(label));
-                self.run.fail(label.node, action, fault);
+    /// Work that was dropped unfinished is a failure: it may have been in the middle of something.
+    fn report_cut_short(self) {
+        for (action, tracker) in self.work() {
+            for label in tracker.take_cut_short() {
+                self.run.fail(label.node, action, self.run.control.out_of_time(&label.subject()));
             }
         }
-        tracker.cancel();
     }
-}
-
-fn subject(label: Label) -> String {
-    label.site.map(|site| format!("the work spawned at {site} ")).unwrap_or_default()
 }

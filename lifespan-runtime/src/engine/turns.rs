@@ -4,13 +4,13 @@
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::budget::{Limit, SHORTEST_RELEASE, left_until};
+use super::budget::{Limit, SHORTEST_RELEASE, Teardown, for_drops, left_until};
 use crate::plan::{Node, NodeId, Plan};
+use crate::run::Run;
 use crate::settings::RAISE_STOP_TIMEOUT;
 
 pub(super) struct Turns {
@@ -20,15 +20,16 @@ pub(super) struct Turns {
     not_up: Countdown,
     starting: Countdown,
     not_down: Countdown,
-    teardowns_waiting: AtomicUsize,
     ready: AtomicBool,
-    releases_by: OnceLock<Instant>,
+    /// The deadline, and by node the most that is to be done after its release.
+    releases: OnceLock<(Instant, Vec<Teardown>)>,
 }
 
 struct Turn {
     start: Countdown,
     release: Countdown,
     followers: Vec<NodeId>,
+    owes_release: AtomicBool,
 }
 
 impl Turns {
@@ -42,6 +43,7 @@ impl Turns {
             start: Countdown::new(node.follows.len().max(1)),
             release: Countdown::new(followers.len().max(1)),
             followers,
+            owes_release: AtomicBool::new(false),
         };
         Self {
             nodes: plan.nodes.iter().zip(followers).map(turn).collect(),
@@ -53,9 +55,8 @@ impl Turns {
             not_up: Countdown::new(plan.nodes.len()),
             starting: Countdown::new(0),
             not_down: Countdown::new(plan.nodes.len()),
-            teardowns_waiting: plan.nodes.iter().filter(|node| node.has_teardown()).count().into(),
             ready: AtomicBool::new(false),
-            releases_by: OnceLock::new(),
+            releases: OnceLock::new(),
         }
     }
 
@@ -95,22 +96,49 @@ impl Turns {
         self.ready.load(SeqCst)
     }
 
-    pub(super) async fn release_all(&self, by: Instant) {
-        self.releases_by.get_or_init(|| by);
+    /// Notes whether the node has a `release`, helpers or clean-ups to run at its turn.
+    pub(super) fn owe(&self, id: NodeId, owes_release: bool) {
+        self.nodes[id].owes_release.store(owes_release, SeqCst);
+    }
+
+    pub(super) fn teardown(&self, run: &Run, id: NodeId) -> Teardown {
+        let node = &run.plan[id];
+        let is_skipped = node.is_lone_shutdown_hook() && !self.was_ready();
+        if self.nodes[id].owes_release.load(SeqCst) && !is_skipped {
+            Teardown::Release
+        } else if node.has_teardown() && run.store.get(id).is_some_and(|cell| cell.needs_drop()) {
+            Teardown::Drop
+        } else {
+            Teardown::Nothing
+        }
+    }
+
+    pub(super) async fn release_all(&self, run: &Run, by: Instant) {
+        let mut afterwards: Vec<Teardown> = Vec::with_capacity(self.nodes.len());
+        for (_, node) in run.plan.iter() {
+            let earlier =
+                node.follows.iter().map(|id| afterwards[*id].max(self.teardown(run, *id)));
+            afterwards.push(earlier.max().unwrap_or_default());
+        }
+        self.releases.get_or_init(|| (by, afterwards));
         let last = self.nodes.iter().filter(|turn| turn.followers.is_empty());
         last.for_each(|turn| turn.release.count());
         self.not_down.zero().await;
     }
 
-    pub(super) async fn to_release(&self, id: NodeId, node: &Node) {
+    pub(super) async fn to_release(&self, id: NodeId) {
         self.nodes[id].release.zero().await;
-        self.teardowns_waiting.fetch_sub(node.has_teardown().into(), SeqCst);
     }
 
-    /// Half of the time that is left while others wait, and otherwise all of it.
-    pub(super) fn release_share(&self) -> Limit {
-        let left = self.releases_by.get().copied().map_or(Duration::ZERO, left_until);
-        let share = if self.teardowns_waiting.load(SeqCst) > 0 { left / 2 } else { left };
+    /// Half of the time that is left if a release waits for this one, and otherwise nearly all.
+    pub(super) fn release_share(&self, id: NodeId) -> Limit {
+        let (by, afterwards) = self.releases.get().expect("a release comes at its turn");
+        let left = left_until(*by);
+        let share = match afterwards[id] {
+            Teardown::Release => left / 2,
+            Teardown::Drop => left - for_drops(left),
+            Teardown::Nothing => left,
+        };
         Limit::new(share.max(SHORTEST_RELEASE), RAISE_STOP_TIMEOUT)
     }
 

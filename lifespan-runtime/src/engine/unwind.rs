@@ -41,7 +41,7 @@ impl<'e> Field<'e> {
     /// Returns whether nothing is left of the node.
     async fn release_in_turn(&mut self) -> bool {
         let turns = &self.engine.turns;
-        let _ = turns.release_share().bound(self.attempt.settle()).await;
+        let _ = turns.release_share(self.id).bound(self.attempt.settle()).await;
         if let Some(action) = self.attempt.in_progress() {
             self.fail(action, FailureKind::Overstayed, "is still blocking its thread");
             return false;
@@ -53,7 +53,7 @@ impl<'e> Field<'e> {
             }
             return false;
         };
-        let limit = turns.release_share().or_sooner(self.release_timeout());
+        let limit = turns.release_share(self.id).or_sooner(self.release_timeout());
         self.release(cell, &limit).await;
         let joined = self.discarded.join_within(&limit).await;
         if !joined {

@@ -21,7 +21,7 @@ pub(super) async fn explain(run: &Run) {
 
 fn waiting_for(run: &Run) -> String {
     let requests = [&*run.gate.connections, &run.requests.spawned];
-    if requests.iter().any(|tracker| !tracker.labels().is_empty()) {
+    if requests.iter().any(|tracker| tracker.is_busy()) {
         return "requests".to_owned();
     }
     let is_running = |id| matches!(run.board.status(id), Status::Up | Status::Degraded);

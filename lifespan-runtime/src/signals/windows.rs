@@ -6,9 +6,12 @@ use tokio::runtime;
 use tokio::signal::windows;
 
 use crate::control::Signal;
+use crate::sync::Mutex;
+
+static ARRIVED: Mutex<Vec<Signal>> = Mutex::new(Vec::new());
 
 /// On a runtime of its own, so that events arrive while the user's is wedged.
-pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
+pub(super) fn take(wake: fn()) -> io::Result<()> {
     let (mut interrupt, mut pause) = (windows::ctrl_c()?, windows::ctrl_break()?);
     let (mut close, mut shutdown) = (windows::ctrl_close()?, windows::ctrl_shutdown()?);
     let events = async move {
@@ -20,9 +23,8 @@ pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
                 _ = close.recv() => Signal { name: "console close", number: 15, terminates: true },
                 _ = shutdown.recv() => Signal { name: "system shutdown", number: 15, terminates: true },
             };
-            if !receive(signal) {
-                exit(128 + signal.number);
-            }
+            ARRIVED.lock().push(signal);
+            wake();
         }
     };
     // A runtime without drivers asks nothing of the system, so building it does not fail.
@@ -30,6 +32,15 @@ pub(super) fn take(receive: fn(Signal) -> bool) -> io::Result<()> {
         move || runtime::Builder::new_current_thread().build().map(|own| own.block_on(events));
     thread::Builder::new().name("lifespan-signals".into()).spawn(listen)?;
     Ok(())
+}
+
+/// The events since the last call.
+pub(super) fn arrived() -> Vec<Signal> {
+    std::mem::take(&mut ARRIVED.lock())
+}
+
+pub(super) fn act_as_by_default(signal: Signal) -> ! {
+    exit(128 + signal.number)
 }
 
 pub(super) fn exit(code: u8) -> ! {

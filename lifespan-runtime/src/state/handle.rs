@@ -6,10 +6,9 @@ use std::ops::Deref;
 use std::panic::Location;
 use std::sync::Arc;
 
-use tokio::task::JoinHandle;
-
-use super::{Key, Lease, Link, Origin};
+use super::{JoinHandle, Key, Lease, Link, Origin};
 use crate::control::Cause;
+use crate::stop::WATCHES_THE_STOP;
 use crate::{Health, Stop};
 
 /// Derefs to one field or, as `Handle<'_, AppState>`, to the whole state.
@@ -63,19 +62,17 @@ impl<K: Key> Handle<'_, K> {
     /// Runs `work` in a task that the stop waits for, on the lifespan's runtime.
     ///
     /// Work from a request is awaited with the requests, and work from a task after that task. If
-    /// it is still running when their time is up, it is cancelled and the run fails. Its result,
-    /// or its panic, goes only to the `JoinHandle`.
+    /// it is still running when their time is up, it is cancelled and the run fails. It runs in
+    /// the caller's tracing span. A panic is logged, and so is an `Err` that nobody awaits.
     #[track_caller]
     pub fn spawn<F, Fut, R>(this: &Self, work: F) -> JoinHandle<R>
     where
         // The first bound keeps the handle inside the closure; the second names its future.
         F: for<'x> AsyncFnOnce(Handle<'x, K>) -> R + FnOnce(Handle<'static, K>) -> Fut,
         Fut: Future<Output = R> + Send + 'static,
-        R: Send + 'static,
+        R: fmt::Debug + Send + 'static,
     {
-        let origin = &this.lease.origin;
-        let future = work(Handle::new(this.lease.clone()));
-        origin.owner.spawned.spawn(&origin.run().runtime, origin.label(Location::caller()), future)
+        this.lease.origin.spawn(Location::caller(), work(Handle::new(this.lease.clone())))
     }
 
     /// Like [`spawn`](Self::spawn), on tokio's blocking pool.
@@ -85,16 +82,10 @@ impl<K: Key> Handle<'_, K> {
     pub fn spawn_blocking<F, R>(this: &Self, work: F) -> JoinHandle<R>
     where
         F: FnOnce(Handle<'_, K>) -> R + Send + 'static,
-        R: Send + 'static,
+        R: fmt::Debug + Send + 'static,
     {
-        let origin = &this.lease.origin;
         let handle = Handle::new(this.lease.clone());
-        origin.owner.spawned.launch(origin.label(Location::caller()), |ticket| {
-            origin.run().runtime.spawn_blocking(move || {
-                let _ticket = ticket;
-                work(handle)
-            })
-        })
+        this.lease.origin.spawn_blocking(Location::caller(), move || work(handle))
     }
 
     /// A handle without a scope, for a WebSocket or a stream.
@@ -130,7 +121,7 @@ impl<K: Key> Handle<'_, K> {
     }
 
     /// Fires when work that uses this handle should finish: with the requests or, for a task's
-    /// `app`, with that task.
+    /// `app`, with that task. A task that has called this is awaited, like one that mentions `stop`.
     ///
     /// ```
     /// # use lifespan::{Handle, lifespan};
@@ -141,6 +132,7 @@ impl<K: Key> Handle<'_, K> {
     /// # }).await }
     /// ```
     pub fn stopping(this: &Self) -> Stop {
+        let _ = WATCHES_THE_STOP.try_with(|watches| watches.set(true));
         Stop::new(&this.lease.origin.owner.stop)
     }
 

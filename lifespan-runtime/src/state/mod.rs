@@ -8,6 +8,7 @@ mod lease;
 mod link;
 mod shortcuts;
 mod slot;
+mod spawn;
 mod store;
 
 pub(crate) use self::cell::Stored;
@@ -19,4 +20,5 @@ pub(crate) use self::lease::{Lease, Origin};
 pub(crate) use self::link::Reason;
 pub use self::link::{Link, Unavailable};
 pub(crate) use self::slot::{Reservation, Slot};
+pub use self::spawn::JoinHandle;
 pub(crate) use self::store::Store;

@@ -37,7 +37,7 @@ use crate::{Builder, Error, Handle, Lifespan, Link};
 /// .await
 /// # }
 /// ```
-pub async fn client<A: Lifespan, R>(
+pub async fn client<A: Lifespan, R: std::fmt::Debug>(
     builder: impl Into<Builder<A>>,
     router: Router<Link<A>>,
     test: impl AsyncFnOnce(&mut TestServer, Handle<'_, A>) -> R,
@@ -77,7 +77,7 @@ pub async fn client<A: Lifespan, R>(
 /// .await
 /// # }
 /// ```
-pub async fn client_with<A: Lifespan, R>(
+pub async fn client_with<A: Lifespan, R: std::fmt::Debug>(
     builder: impl Into<Builder<A>>,
     router: impl FnOnce(Link<A>) -> Router,
     test: impl AsyncFnOnce(&mut TestServer, Handle<'_, A>) -> R,

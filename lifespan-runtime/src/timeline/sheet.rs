@@ -98,13 +98,21 @@ impl Sheet {
         if let Some((stopping, requests_ended)) = self.stopping.zip(self.requests_ended) {
             bars.extend(self.wait("(drain)", self.began, stopping));
             bars.extend(self.wait("(requests)", stopping, requests_ended));
-            let mut last_task = requests_ended;
-            for Entry { node, from, to, .. } in self.laps(Lap::StopTask) {
-                last_task = to.unwrap_or(releasing);
-                let node = &run.plan[*node];
-                let bar = self.bar(&node.path, *from, last_task, note(node));
-                bars.push(Bar { critical: !bar.took.is_zero(), ..bar });
+            let end = |entry: &Entry| entry.to.unwrap_or(releasing);
+            let last_task = self.laps(Lap::StopTask).map(end).max().unwrap_or(requests_ended);
+            // Tasks may stop side by side. From the back, each critical one ends before the next.
+            let mut tasks: Vec<_> = self.laps(Lap::StopTask).enumerate().collect();
+            tasks.sort_by_key(|(_, entry)| std::cmp::Reverse(end(entry)));
+            let (mut next, mut drawn) = (last_task, Vec::new());
+            for (position, entry) in tasks {
+                let node = &run.plan[entry.node];
+                let bar = self.bar(&node.path, entry.from, end(entry), note(node));
+                let critical = end(entry) <= next && !bar.took.is_zero();
+                next = if critical { entry.from } else { next };
+                drawn.push((position, Bar { critical, ..bar }));
             }
+            drawn.sort_by_key(|(position, _)| *position);
+            bars.extend(drawn.into_iter().map(|(_, bar)| bar));
             bars.extend(self.wait("(handles)", last_task, releasing));
         } else {
             bars.extend(self.wait("(start)", self.began, releasing));

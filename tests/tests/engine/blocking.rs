@@ -174,6 +174,8 @@ async fn probes_do_not_pile_threads_on_a_stuck_check() {
     let s = Script::new().on("check", Works).on("check", Blocks);
     let probes = App::builder(s, 0).scope(async |app| {
         for _ in 0..3 {
+            Handle::health(&app).await;
+            sleep(secs(5)).await;
             assert_eq!(Handle::health(&app).await.status("disk"), Some(Status::Failing));
         }
         s.unblock();
@@ -266,11 +268,8 @@ async fn stuck_spawn_blocking_is_named_with_its_call_site() {
         Handle::spawn_blocking(&other, move |_| s.step_on_thread("work"));
     });
     let result = s.despite_blocking(run).await;
-    assert_eq!(
-        failures(&result),
-        ["other spawn Cancelled", "other spawn Overstayed", "other release Kept"]
-    );
-    let overstay = result.unwrap_err().failures()[1].to_string();
+    assert_eq!(failures(&result), ["other spawn Overstayed", "other release Kept"]);
+    let overstay = result.unwrap_err().failures()[0].to_string();
     assert!(overstay.contains(file!()) && overstay.ends_with("is blocking its thread"));
     s.unblock();
     s.until_seen("release other").await;
@@ -367,5 +366,5 @@ async fn work_that_cannot_be_dropped_leaves_the_tasks_most_of_their_time() {
     });
     let result = s.despite_blocking(run).await;
     s.unblock();
-    assert_eq!(failures(&result), ["App spawn Cancelled", "App spawn Overstayed"]);
+    assert_eq!(failures(&result), ["App spawn Overstayed"]);
 }

@@ -196,7 +196,7 @@ async fn a_task_can_spawn_through_a_link_after_the_requests_work_was_cancelled()
         Handle::spawn(&app, async |app| app.s().step("work").await);
     };
     let result = App::builder(s).stop_timeout(STOP_TIMEOUT).scope(body).await;
-    assert_eq!(s.timeline(), "work; 12s work cancelled, flush");
+    assert_eq!(s.timeline(), "work; 15s work cancelled, flush");
     assert_eq!(failures(&result), ["App spawn Cancelled"]);
 }
 

@@ -104,3 +104,24 @@ async fn a_slow_step_is_named_every_five_seconds_and_when_it_is_abandoned() {
          12s +db cancelled, [WARN abandoned by the stop field=\"db\"], -telemetry"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_error_of_the_body_comes_before_the_failures_of_the_teardown() {
+    #[lifespan]
+    struct Import {
+        #[input]
+        closes: bool,
+        #[resource(acquire = (), release = closes.then_some(()).ok_or("broken pipe")?)]
+        connection: (),
+    }
+
+    crate::script::silence_the_log();
+    let import = |closes| {
+        Import::builder(closes).scope(async |_| Err::<(), _>(anyhow::Error::msg("row 17")))
+    };
+    let error = import(false).await.unwrap_err();
+    let text = error.to_string();
+    assert!(text.starts_with("Import failed while running\n  - run: row 17"), "{text}");
+    assert!(text.ends_with("\n  - connection (release): broken pipe"), "{text}");
+    assert_eq!(import(true).await.unwrap().unwrap_err().to_string(), "row 17");
+}

@@ -84,7 +84,7 @@ async fn a_stop_bounds_the_clean_up_of_a_failed_attempt() {
     let s = Script::new().on("acquire", Fails).on("clean up", Hangs);
     let builder = Retried::builder(s, Retry::times(1)).stop_timeout(STOP_TIMEOUT);
     builder.stop_on(sleep(secs(2))).serve(()).await.unwrap();
-    assert_eq!(s.timeline(), "acquire, clean up; 12.2s clean up cancelled");
+    assert_eq!(s.timeline(), "acquire, clean up; 22.2s clean up cancelled");
 }
 
 #[tokio::test(start_paused = true)]
@@ -107,12 +107,12 @@ async fn a_later_check_decides_readiness_and_stops_nothing() {
         let mut ready = Vec::new();
         for _ in 0..3 {
             ready.push(Handle::health(&app).await.is_ready());
-            sleep(secs(1)).await;
+            sleep(secs(6)).await;
         }
         ready
     });
     assert_eq!(ready.await.unwrap(), [false, false, true]);
-    assert_eq!(s.times("check cancelled"), [secs(2)]);
+    assert_eq!(s.times("check cancelled"), [secs(11)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -179,7 +179,7 @@ async fn a_timeout_names_the_setting_that_raises_it() {
         ("-b", "b (release): did not finish in 2.0s; to allow more, raise its `release_timeout`"),
         (
             "-a",
-            "a (release): did not finish in 10.0s; to allow more, raise `stop_timeout` or LIFESPAN_STOP_TIMEOUT",
+            "a (release): did not finish in 20.0s; to allow more, raise `stop_timeout` or LIFESPAN_STOP_TIMEOUT",
         ),
     ] {
         let builder = App::builder(Script::new().on(step, Hangs)).step_timeout(secs(7));

@@ -259,3 +259,21 @@ fn a_shutdown_after_the_runtime_has_ended_is_an_error() {
     let result = runtime().block_on(running.shutdown());
     assert!(report(result).ends_with("the runtime ended before the teardown"));
 }
+
+#[test]
+fn a_lifespan_whose_runtime_has_ended_is_not_ready() {
+    #[lifespan]
+    struct Pool {
+        #[resource(acquire = (), check = ())]
+        db: (),
+    }
+
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let running = runtime().block_on(Pool::builder().start()).unwrap();
+    let health = runtime().block_on(async {
+        running.stopped().await;
+        Handle::health(&running.handle()).await
+    });
+    assert_eq!(health.phase(), lifespan::Phase::Stopped);
+    assert_eq!(health.status("db"), Some(lifespan::Status::Down));
+}

@@ -23,14 +23,14 @@ pub async fn up_and_down<A: Lifespan>(builder: impl Into<Builder<A>>) -> Result<
     builder.into().stop_timeout(STOP_TIMEOUT).scope(async |_| sleep(secs(10)).await).await
 }
 
-/// Each failure as `field action kind`.
+/// Each failure as `field action kind`, as often as it happened.
 #[track_caller]
 pub fn failures<T>(result: &Result<T, Error>) -> Vec<String> {
     let Err(error) = result else { return Vec::new() };
     let describe = |failure: &lifespan::Failure| {
         format!("{} {} {:?}", failure.field().unwrap_or("-"), failure.action(), failure.kind())
     };
-    error.failures().iter().map(describe).collect()
+    error.failures().iter().flat_map(|failure| vec![describe(failure); failure.count()]).collect()
 }
 
 #[track_caller]

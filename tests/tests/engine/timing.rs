@@ -146,3 +146,49 @@ async fn huge_limits_wait_for_everything() {
     stop_with_work(builder).await.unwrap();
     assert_eq!(s.events(), "+b, +c, work, stop y, stop x, -c, -b, -a");
 }
+
+#[lifespan]
+struct Lone {
+    #[input]
+    s: Script,
+    #[input]
+    name: String,
+    #[hook(on_startup = s.note(name))]
+    announce: (),
+    #[resource(acquire = (), release = s.step("-off").await?, when = false)]
+    off: Option<()>,
+    #[resource(acquire = (), release = s.step("-writer").await?)]
+    writer: (),
+    #[task(run = s.step("upkeep").await?, every = "1h")]
+    upkeep: Task,
+    #[task(run = std::future::pending::<()>().await)]
+    cancelled_at_its_turn: Task,
+}
+
+fn lone(s: Script) -> LoneBuilder {
+    Lone::builder(s, "hello".into()).stop_timeout(STOP_TIMEOUT)
+}
+
+/// When work that never ends is cancelled.
+async fn time_for_requests(s: Script, builder: LoneBuilder) -> Duration {
+    let work = async |app: Handle<'_, Lone>| app.s().on("work", Hangs).step("work").await;
+    let _ = builder.scope(async |app| drop(Handle::spawn(&app, work))).await;
+    s.times("work cancelled")[0]
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_shares_its_time_only_with_others_that_have_work_to_do() {
+    let s = Script::new().on("-writer", Takes(18_900));
+    lone(s).scope(async |_| ()).await.unwrap();
+    assert_eq!(s.elapsed(), Duration::from_millis(18_900));
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_get_the_time_of_stages_that_have_nothing_to_do() {
+    let s = Script::new().on("upkeep", Hangs);
+    assert_eq!(time_for_requests(s, lone(s)).await, secs(12));
+    let s = Script::new();
+    assert_eq!(time_for_requests(s, lone(s)).await, secs(16));
+    let s = Script::new();
+    assert_eq!(time_for_requests(s, lone(s).with_writer(())).await, secs(19));
+}

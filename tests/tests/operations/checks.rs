@@ -61,22 +61,61 @@ async fn timed_health(takes: [u64; 3]) -> (Health, std::time::Duration) {
 
 #[tokio::test(start_paused = true)]
 async fn checks_run_side_by_side() {
-    let (health, took) = timed_health([700, 800, 900]).await;
-    assert_eq!((statuses(&health).as_str(), took), ("a=up b=up c=up", ms(900)));
+    let (health, took) = timed_health([500, 600, 700]).await;
+    assert_eq!((statuses(&health).as_str(), took), ("a=up b=up c=up", ms(700)));
     assert!(health.is_ready() && !health.is_degraded());
 }
 
+/// What a prober sees who asks every second, and gives up after one.
+async fn probed(takes: [u64; 3], times: usize) -> Vec<Health> {
+    let ask = async |app: Handle<'_, Three>| {
+        let (mut seen, mut ticks) = (Vec::new(), tokio::time::interval(ms(1000)));
+        for _ in 0..times {
+            ticks.tick().await;
+            seen.push(timeout(ms(800), Handle::health(&app)).await.unwrap());
+        }
+        seen
+    };
+    Three::builder(takes).scope(ask).await.unwrap()
+}
+
 #[tokio::test(start_paused = true)]
-async fn checks_that_hang_fail_together_after_a_second() {
-    let (health, took) = timed_health([60_000, 10, 60_000]).await;
-    assert_eq!((statuses(&health).as_str(), took), ("a=failing b=up c=degraded", ms(1000)));
-    assert!(!health.is_ready());
+async fn a_slow_check_is_healthy_and_delays_no_probe() {
+    let seen = probed([1300, 10, 4000], 20).await;
+    assert!(seen.iter().all(|health| statuses(health) == "a=up b=up c=up"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn checks_that_hang_fail_together_after_five_seconds() {
+    let seen = probed([60_000, 10, 60_000], 6).await;
+    assert_eq!(statuses(&seen[4]), "a=up b=up c=up");
+    assert_eq!(statuses(&seen[5]), "a=failing b=up c=degraded");
+    assert!(!seen[5].is_ready());
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_check_of_an_optional_field_only_degrades() {
-    let (health, _) = timed_health([0, 0, 60_000]).await;
-    assert!(health.is_ready() && health.is_degraded());
+    let seen = probed([0, 0, 60_000], 6).await;
+    assert!(seen[5].is_ready() && seen[5].is_degraded());
+}
+
+#[tokio::test(start_paused = true)]
+async fn check_timeout_bounds_a_check_at_the_start_and_afterwards() {
+    #[lifespan]
+    struct App {
+        #[input]
+        first: u64,
+        #[resource(
+            acquire = Service::slow(300),
+            check = { work(*first).await; db.ping().await },
+            check_timeout = "200ms",
+        )]
+        db: Service,
+    }
+    let error = App::builder(300).start().await.unwrap_err().to_string();
+    assert!(error.contains("db (check)") && error.contains("its `check_timeout`"), "{error}");
+    let health = App::builder(0).scope(async |app| Handle::health(&app).await).await;
+    assert_eq!(statuses(&health.unwrap()), "db=failing");
 }
 
 #[tokio::test(start_paused = true)]
@@ -99,13 +138,13 @@ async fn a_storm_of_askers_gets_two_rounds_a_second() {
 async fn askers_that_give_up_neither_cancel_a_check_nor_add_one() {
     let impatient = async |app: Handle<'_, Three>| {
         let began = Instant::now();
-        for _ in 0..8 {
+        for _ in 0..6 {
             timeout(ms(100), Handle::health(&app)).await.unwrap_err();
         }
         assert!(Handle::health(&app).await.is_ready());
         (app.a().readiness_checks(), began.elapsed())
     };
-    assert_eq!(Three::builder([900; 3]).scope(impatient).await.unwrap(), (1, ms(900)));
+    assert_eq!(Three::builder([700; 3]).scope(impatient).await.unwrap(), (1, ms(700)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -138,7 +177,7 @@ async fn a_check_that_blocks_its_thread_gets_no_second_thread() {
     struct App {
         #[input]
         let_go: Arc<Barrier>,
-        #[resource(blocking, acquire = AtomicUsize::new(0), check = if db.fetch_add(1, SeqCst) == 1 {
+        #[resource(blocking, check_timeout = "600ms", acquire = AtomicUsize::new(0), check = if db.fetch_add(1, SeqCst) == 1 {
             let_go.wait();
         })]
         db: AtomicUsize,

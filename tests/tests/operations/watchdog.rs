@@ -77,7 +77,10 @@ async fn it_is_silent_unless_asked_for() {
         builder.scope(async |_| ()).await
     }
     run(main).await.code(0).never_said("runtime");
-    run_with(main, &[("LIFESPAN_WATCHDOG", "0")]).await.code(0).never_said("runtime");
+    for off in ["0", " Off", "false"] {
+        run_with(main, &[("LIFESPAN_WATCHDOG", off)]).await.code(0).never_said("runtime");
+    }
+    run_with(main, &[("LIFESPAN_WATCHDOG", "true")]).await.code(0).reported(&["has stalled"]);
 }
 
 #[tokio::test]

@@ -37,7 +37,10 @@ async fn a_stop_without_a_signal_has_the_same_deadline() {
 async fn a_task_that_blocks_one_worker_is_named_and_left_behind() {
     each(MAINS, async |main| {
         let exit = stopped(&[main, SHORT_STOP, "worker.run=block"]).await;
-        exit.code(1).logged(&["worker", "was cancelled"]).never_said("db.release begins");
+        exit.code(1)
+            .logged(&["worker", "is blocking its thread"])
+            .never_said("was cancelled")
+            .never_said("db.release begins");
         exit.reported(if main == "main=tokio" { &HELD_UP } else { &["Error: ", "worker (run)"] });
     })
     .await;

@@ -93,7 +93,7 @@ async fn huge_durations_neither_panic_nor_skip_a_release() {
     command.envs(VARIABLES.map(|name| (name, "18446744073709551615s")));
     let mut process = start_and_terminate(command).await;
     process.wait_for("cause=SIGTERM").await;
-    process.signal_again(Signal::SIGTERM).await;
+    process.signal_again(Signal::SIGINT).await;
     process.exit().await.code(0).logged(&RELEASES).never_said("panicked");
 }
 

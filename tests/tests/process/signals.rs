@@ -1,6 +1,9 @@
 //! The first, second and third signal, in each phase and after the last.
 
-use lifespan_tests::process::Signal::{SIGCONT, SIGINT, SIGSTOP, SIGTERM, SIGUSR1};
+use lifespan_tests::process::Signal::{
+    SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGUSR1,
+};
+use lifespan_tests::process::{self, Process};
 
 use crate::fixture::*;
 
@@ -65,7 +68,7 @@ async fn a_second_signal_cancels_the_tasks_and_still_releases() {
         process.wait_for("worker.run begins").await;
         process.signal(signal);
         process.wait_for("worker.stop begins").await;
-        process.signal_again(signal).await;
+        process.signal_again(SIGINT).await;
 
         let exit = process.exit().await;
         exit.code(1).logged(&released_after(&["worker.stop dropped"]));
@@ -78,23 +81,21 @@ async fn a_second_signal_cancels_the_tasks_and_still_releases() {
 async fn a_second_signal_does_not_cut_a_release_short() {
     let mut process = start_and_terminate(command(&["cache.release=wait"])).await;
     process.wait_for("cache.release begins").await;
-    process.signal_again(SIGTERM).await;
+    process.signal_again(SIGINT).await;
     process.signal_again(SIGUSR1).await;
     process.exit().await.code(0).logged(&RELEASES);
 }
 
 #[tokio::test]
 async fn a_third_signal_exits_at_once_even_if_the_runtime_is_wedged() {
-    let cases =
-        pairs(["cache.release=hang", "cache.release=block"], [(SIGINT, 130), (SIGTERM, 143)]);
-    each(cases, async |(release, (signal, code))| {
+    each(["cache.release=hang", "cache.release=block"], async |release| {
         let arguments = ["flavor=current_thread", "worker.stop=hang", release];
         let mut process = start_and_terminate(command(&arguments)).await;
         process.wait_for("worker.stop begins").await;
-        process.signal_again(SIGTERM).await;
+        process.signal_again(SIGINT).await;
         process.wait_for("cache.release begins").await;
-        process.signal_again(signal).await;
-        process.exit().await.code(code).reported(&["a third signal"]).never_said("db.release");
+        process.signal_again(SIGINT).await;
+        process.exit().await.code(130).reported(&["a third signal"]).never_said("db.release");
     })
     .await;
 }
@@ -136,8 +137,8 @@ async fn signals_act_as_usual_after_the_call_returns() {
 
         let mut after_a_signal = start_and_terminate(command(&[main, "after=block"])).await;
         after_a_signal.wait_for("after blocks").await;
-        after_a_signal.signal_again(signal).await;
-        after_a_signal.exit().await.killed_by(signal);
+        after_a_signal.signal_again(SIGINT).await;
+        after_a_signal.exit().await.killed_by(SIGINT);
     })
     .await;
 }
@@ -160,12 +161,85 @@ async fn a_later_call_takes_the_signals_again() {
 }
 
 #[tokio::test]
-async fn a_sigterm_during_the_teardown_of_a_finished_job_stops_the_service_after_it() {
-    let mut process = start(&["call=run,serve", "db.release=wait"]);
-    process.wait_for("db.release begins").await;
-    process.terminate();
-    // Nothing shows that the signal has arrived.
-    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-    process.signal(SIGUSR1);
-    process.exit().await.code(0).logged(&["body ends", "db.release ends", "after ends"]);
+async fn a_signal_during_the_teardown_of_a_finished_job_lets_nothing_start_after_it() {
+    let calls = [("call=run,serve", false), ("call=run,run", true), ("call=run,start", true)];
+    each(pairs(calls, [SIGTERM, SIGINT]), async |((calls, fails), signal)| {
+        let mut process = start(&[calls, "db.release=wait"]);
+        process.wait_for("db.release begins").await;
+        process.signal(signal);
+        process.signal_again(SIGUSR1).await;
+        let exit = process.exit().await;
+        exit.code(if fails { 128 + signal as i32 } else { 0 });
+        assert_eq!(exit.output.lines_with("telemetry.acquire begins").count(), 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn no_service_starts_after_one_that_a_signal_has_stopped() {
+    let exit = stopped(&["call=serve,serve"]).await;
+    exit.code(0).logged(&["after ends"]);
+    assert_eq!(exit.output.lines_with("telemetry.acquire begins").count(), 1);
+}
+
+#[tokio::test]
+async fn a_repeated_sigterm_changes_nothing() {
+    for arguments in [["worker.stop=wait", "worker.stop begins"], ["after=wait", "after begins"]] {
+        let mut process = start_and_terminate(command(&arguments[..1])).await;
+        process.wait_for(arguments[1]).await;
+        for signal in [SIGTERM, SIGTERM, SIGTERM, SIGTERM, SIGUSR1] {
+            process.signal_again(signal).await;
+        }
+        process.exit().await.code(0).logged(&released_after(&["worker.stop ends"]));
+    }
+}
+
+#[tokio::test]
+async fn a_handler_of_the_program_works_after_a_job_has_taken_the_signals() {
+    let calls = ["call=run,own_trigger", "call=run,own_loop"];
+    each(pairs(calls, [SIGTERM, SIGINT]), async |(calls, signal)| {
+        let mut process = start(&[calls]);
+        process.wait_for_lines("worker.run begins", 2).await;
+        process.signal(signal);
+        let exit = process.exit().await;
+        exit.code(0).logged(&released_after(&["telemetry.release ends", "worker.stop ends"]));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn without_such_a_handler_the_signal_still_ends_the_program_in_order() {
+    let mut process = start(&["call=run,hung_scope"]);
+    process.wait_for("scope begins").await;
+    process.signal(SIGINT);
+    let exit = process.exit().await;
+    exit.code(130).logged(&released_after(&["scope dropped"]));
+    exit.reported(&["nothing has acted on SIGINT"]);
+}
+
+/// A shell ignores SIGQUIT in the background, and the tests may have inherited that.
+fn start_with(signals: &str) -> Process {
+    let mut command = process::command("env");
+    command.args([signals, PROGRAM, LONG_STOP]);
+    Process::start(command)
+}
+
+#[tokio::test]
+async fn sighup_and_sigquit_are_clean_stops() {
+    each([SIGHUP, SIGQUIT], async |signal| {
+        let mut process = start_with("--default-signal");
+        process.wait_for("worker.run begins").await;
+        process.signal(signal);
+        process.exit().await.code(0).logged(&released_after(&[&format!("cause={signal}")]));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn sighup_stays_ignored_as_under_nohup() {
+    let mut process = start_with("--ignore-signal=HUP");
+    process.wait_for("worker.run begins").await;
+    process.signal(SIGHUP);
+    process.signal_again(SIGTERM).await;
+    process.exit().await.code(0).logged(&["cause=SIGTERM"]);
 }

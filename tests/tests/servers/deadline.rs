@@ -33,7 +33,7 @@ fn a_second_signal_drops_every_stream_of_a_connection_before_any_release() {
         service.wait_for_lines("request begins", 3).await;
 
         service.close().await;
-        service.signal_again(Signal::SIGTERM).await;
+        service.signal_again(Signal::SIGINT).await;
         let dropped = "request dropped\n";
         service.stops_cleanly_after(&[dropped, dropped, dropped, "cache.release begins"]).await;
     });

@@ -33,7 +33,7 @@ fn readiness_says_503_while_new_connections_are_still_served() {
         client.hello().await;
         client.closed().await;
 
-        service.signal_again(Signal::SIGTERM).await;
+        service.signal_again(Signal::SIGINT).await;
         service.stops_cleanly_after(&[]).await;
     });
 }
@@ -95,7 +95,7 @@ fn a_response_without_a_body_is_not_logged_as_dropped() {
             assert_eq!(client.head().await.unwrap().status, status);
         }
 
-        service.signal_again(Signal::SIGTERM).await;
+        service.signal_again(Signal::SIGINT).await;
         service.stops_cleanly_after(&[]).await.never_said("request dropped");
     });
 }

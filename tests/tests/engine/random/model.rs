@@ -30,7 +30,7 @@ pub fn judge(world: &World) -> Verdict {
     model.what_was_acquired_is_released_once()?;
     model.releases_go_in_reverse()?;
     model.nothing_reachable_is_released()?;
-    model.tasks_stop_newest_first()?;
+    model.tasks_stop_in_reverse()?;
     model.every_failure_is_reported()?;
     model.the_stop_is_bounded()
 }
@@ -243,10 +243,11 @@ impl<'w> Model<'w> {
         Ok(())
     }
 
-    fn tasks_stop_newest_first(&self) -> Verdict {
+    fn tasks_stop_in_reverse(&self) -> Verdict {
         let of_tasks = |span: &&Span| self.spec(span).role == Role::Task;
         for older in self.spans(Job::Stop).filter(of_tasks) {
-            for newer in self.spans(Job::Stop).filter(of_tasks).filter(|it| it.step > older.step) {
+            let follows = |newer: &&Span| has(self.earlier[newer.step], older.step);
+            for newer in self.spans(Job::Stop).filter(of_tasks).filter(follows) {
                 // Once their time is up, the rest are told together.
                 let out_of_time = older.began.at >= self.stop_began() + self.time_for_tasks();
                 let had_its_time = newer.began.at < older.began.at || out_of_time;
