@@ -42,61 +42,66 @@
     allow(dead_code, reason = "each framework uses only part of what they share")
 )]
 
-#[doc(hidden)]
-#[path = "private/mod.rs"]
-pub mod __private;
+// The layers, lowest first. Each uses only those before it, as `.ci/layers` checks.
+
+mod base;
+
+mod report;
+
+mod plan;
+
+mod step;
+
+mod state;
+
+mod per_request;
+
+mod server;
+
+mod engine;
+
+mod observe;
+
+mod process;
+
+#[cfg(feature = "_http")]
+mod http;
+
 #[cfg(feature = "actix")]
 pub mod actix;
 #[cfg(feature = "axum")]
 pub mod axum;
-mod builder;
-mod call;
-mod control;
-mod cx;
-mod engine;
-mod entry;
-mod error;
-mod health;
-mod journal;
-mod launch;
-mod macros;
-mod observe;
-mod per_request;
-mod plan;
-mod retry;
-mod run;
-mod running;
-mod server;
-mod settings;
-mod signals;
-mod state;
-mod stop;
-mod sync;
-mod task;
-#[cfg(feature = "testing")]
-pub mod testing;
-mod timeline;
 #[cfg(feature = "tonic")]
 pub mod tonic;
-mod tracker;
 
-pub use crate::builder::Builder;
-pub use crate::cx::Cx;
-pub use crate::error::{Action, BoxError, Error, Failure, FailureKind};
-pub use crate::health::{Health, Phase, Status};
+mod builder;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+mod macros;
+#[cfg(test)]
+mod races;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use crate::base::Stop;
+pub use crate::builder::{Builder, Running};
+#[cfg(feature = "_http")]
+pub use crate::http::Address;
+#[cfg(feature = "_hyper")]
+pub use crate::http::ProbeServer;
+#[cfg(feature = "_http")]
+pub use crate::http::connection::Peer;
 pub use crate::macros::*;
+pub use crate::observe::timeline::Timeline;
 pub use crate::per_request::{Outcome, PerRequest};
 pub use crate::plan::Plan;
-pub use crate::retry::Retry;
-pub use crate::running::Running;
-#[cfg(feature = "_http")]
-pub use crate::server::Address;
-#[cfg(feature = "_hyper")]
-pub use crate::server::ProbeServer;
+pub use crate::report::{
+    Action, BoxError, Error, Event, Failure, FailureKind, Health, Phase, Status,
+};
 pub use crate::server::Servers;
-#[cfg(feature = "_http")]
-pub use crate::server::connection::Peer;
-pub use crate::state::{Handle, JoinHandle, Key, Lifespan, Link, RouterState, Unavailable};
-pub use crate::stop::Stop;
-pub use crate::task::Task;
-pub use crate::timeline::Timeline;
+pub use crate::state::{
+    Extractor, Handle, JoinHandle, Key, Lifespan, Link, RouterState, Unavailable,
+};
+pub use crate::step::{Completion, Cx, Retry, Task};

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use lifespan::__private::{self as generated, Code, Deps, Kind, Release, Step, Table};
+use lifespan::__private::{self as generated, Code, Declared, Deps, Kind, Release, Steps, Table};
 use lifespan::Lifespan;
 use tokio::time::sleep;
 
@@ -81,27 +81,28 @@ impl<const SIZE: usize> Lifespan for Graph<SIZE> {
         let mut table = generated::table::<Self>("Graph", true, |_| Box::new(Self(Vec::new())));
         let graph = CURRENT.lock().expect("nothing panics under it").clone();
         for (index, resource) in graph.into_iter().enumerate() {
-            let mut step = Step::new::<()>(index.to_string().leak(), Kind::Resource);
+            let mut step =
+                Declared::new(index.to_string().leak(), Kind::Resource, Steps::new::<()>());
             step.after = resource.needs.leak();
-            step.start = Some(Code::Async(|deps, _| {
+            step.code.start = Some(Code::Async(|deps, _| {
                 Box::pin(async {
                     sleep(takes(deps)).await;
                     Ok(Some(Box::new(()) as _))
                 })
             }));
-            step.release = Some(Release::Async(|deps, args| {
+            step.code.release = Some(Release::Async(|deps, args| {
                 Box::pin(args.finish(async move {
                     sleep(takes(&deps)).await;
                     Ok(())
                 }))
             }));
-            table.steps.push(step);
+            table.fields.push(step);
         }
         table
     }
 }
 
 fn takes(deps: &Deps) -> Duration {
-    let index: usize = deps.step().parse().expect("a step is named by its index");
+    let index: usize = deps.path().parse().expect("a step is named by its index");
     CURRENT.lock().expect("nothing panics under it")[index].takes
 }

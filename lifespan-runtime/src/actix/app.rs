@@ -9,7 +9,7 @@ use futures_util::future::{Either, LocalBoxFuture};
 
 use super::extract::Root;
 use super::per_request;
-use crate::{Lifespan, Link};
+use crate::state::{Lifespan, Link};
 
 /// Makes extractors and `#[per_request]` fields work in `app`.
 ///
@@ -47,7 +47,7 @@ where
     T: Endpoint<B>,
     B: MessageBody + 'static,
 {
-    let per_request = link.slot.run().is_none_or(|run| run.plan.has_per_request_fields());
+    let per_request = link.slot.access().is_none_or(|run| run.fields.plan.has_per_request_fields());
     app.app_data(link).app_data(Root::new(link)).wrap_fn(move |request, service| {
         if per_request {
             Either::Left(Box::pin(per_request::call(request, service)))

@@ -17,10 +17,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::protocol::Sniffed;
 use super::respond::{Client, Site};
+use crate::http::connection::Peer;
 #[cfg(feature = "tls")]
-use crate::server::connection::tls;
-use crate::server::connection::{Activity, Graceful, PING_AFTER, Socket, Watched, drive};
-use crate::{BoxError, Peer};
+use crate::http::connection::tls;
+use crate::http::connection::{Activity, Graceful, PING_AFTER, Socket, Watched, drive};
+use crate::report::BoxError;
 
 /// For a client to stop sending a body that nobody reads, so that it gets the response and not a
 /// reset. `HttpServer` allows the same.

@@ -13,8 +13,8 @@ use futures_util::future::LocalBoxFuture;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
-use crate::server::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
-use crate::tracker::Ticket;
+use crate::base::tracker::Ticket;
+use crate::http::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
 
 pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
 

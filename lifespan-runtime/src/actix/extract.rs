@@ -12,12 +12,13 @@ use actix_web::{FromRequest, HttpMessage, HttpRequest, ResponseError};
 use futures_util::future::LocalBoxFuture;
 
 use super::per_request;
-use crate::journal::log_error;
+use crate::base::Stop;
+use crate::base::output::log_error;
+use crate::per_request::PerRequest;
 use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
 use crate::plan::ScopeId;
-use crate::state::{Reason, RequestKey, Slot};
-use crate::{Handle, Key, Lifespan, Link, PerRequest, Stop, Unavailable};
+use crate::state::{Handle, Key, Lifespan, Link, Reason, RequestKey, Slot, Unavailable};
 
 /// App data that leads to the lifespan without naming its type, which actix-web's extractors are
 /// not told.
@@ -30,8 +31,8 @@ pub(super) struct Root {
 impl Root {
     pub(super) fn new<A: Lifespan>(link: Link<A>) -> Self {
         let below = link.scope + 1..link.scope + A::SCOPES;
-        let mounts = link.slot.run().map(|run| {
-            below.map(|scope| (run.plan.scopes[scope].type_id, scope)).collect::<Vec<_>>()
+        let mounts = link.slot.access().map(|run| {
+            below.map(|scope| (run.fields.plan.scopes[scope].type_id, scope)).collect::<Vec<_>>()
         });
         Self { slot: link.slot, mounts }
     }
@@ -118,8 +119,8 @@ impl FromRequest for Stop {
     type Future = Ready<Result<Self, Unavailable>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let run =
-            Root::of(request).and_then(|root| root.slot.run().ok_or(Unavailable(Reason::Stopped)));
+        let run = Root::of(request)
+            .and_then(|root| root.slot.access().ok_or(Unavailable(Reason::Stopped)));
         ready(run.map(|run| Self::new(&run.requests.stop)))
     }
 }

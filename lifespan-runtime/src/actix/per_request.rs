@@ -9,7 +9,7 @@ use actix_web::{Error, HttpMessage, HttpRequest, HttpResponse};
 use futures_util::{FutureExt, TryFutureExt};
 
 use super::upload;
-use crate::Outcome;
+use crate::per_request::Outcome;
 use crate::per_request::{RequestHead, RequestScope, Responding, describes_success};
 
 type Answered = Result<ServiceResponse, Error>;

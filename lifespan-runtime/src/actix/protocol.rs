@@ -9,8 +9,8 @@ use actix_http::Protocol;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::respond::Client;
-use crate::Peer;
-use crate::server::connection::Transport;
+use crate::http::connection::Peer;
+use crate::http::connection::Transport;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 

@@ -15,11 +15,11 @@ use super::app::Service;
 use super::download::{Download, InFlight, Stream};
 use super::server::Options;
 use super::{reset, upload};
-use crate::error::Fault;
+use crate::base::tracker::Label;
+use crate::http::connection::{Activity, RequestLine};
+use crate::http::probes::Probe;
+use crate::report::Problem;
 use crate::server::ServerContext;
-use crate::server::connection::{Activity, RequestLine};
-use crate::server::probes::Probe;
-use crate::tracker::Label;
 
 /// What the connections of one worker share.
 pub(super) struct Site {
@@ -66,7 +66,7 @@ impl Site {
             };
             let answered = handled.is_some();
             let response = handled.and_then(|handled| {
-                handled.map_err(|panic| in_flight.log_failure(&Fault::panic(panic))).ok()
+                handled.map_err(|panic| in_flight.log_failure(&Problem::panic(panic))).ok()
             });
             let mut response = response.unwrap_or_else(Response::internal_server_error);
 
@@ -94,7 +94,7 @@ impl Site {
     }
 
     async fn answer(&self, probe: Probe) -> Response<BoxBody> {
-        let (status, body) = probe.answer(&self.context.run).await;
+        let (status, body) = probe.answer(&self.context.access).await;
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
         let mut response = Response::build(status);
         for header in probe.headers() {

@@ -11,9 +11,12 @@ use futures_util::future::{BoxFuture, try_join_all};
 
 use super::app::{self, Endpoint, Factory};
 use super::worker::Worker;
-use crate::server::connection::accept;
+use crate::http::Address;
+use crate::http::connection::accept;
+use crate::report::BoxError;
+use crate::server::Servers;
 use crate::server::{Bound, ServerContext, ServerSpec};
-use crate::{Address, BoxError, Handle, Lifespan, Link, Servers};
+use crate::state::{Handle, Lifespan, Link};
 
 type Built = BoxFuture<'static, Result<(Address, Factory), BoxError>>;
 
@@ -155,7 +158,7 @@ impl<A: Lifespan> Server<A> {
         mut self,
         config: impl Into<std::sync::Arc<tokio_rustls::rustls::ServerConfig>>,
     ) -> Self {
-        self.options.tls = Some(crate::server::connection::tls::acceptor(config.into()));
+        self.options.tls = Some(crate::http::connection::tls::acceptor(config.into()));
         self
     }
 

@@ -11,8 +11,8 @@ use actix_web::dev::ServiceRequest;
 use actix_web::web::Bytes;
 use futures_util::{StreamExt, stream};
 
+use crate::http::connection::UploadTimer;
 use crate::per_request::upload::{Kind, SharedBody, Source};
-use crate::server::connection::UploadTimer;
 
 pub(super) fn bound(request: &mut Request, http2: bool) {
     // After an upgrade the body is the socket.

@@ -16,11 +16,12 @@ use super::app::Build;
 use super::connection::Http;
 use super::respond::Site;
 use super::server::Options;
-use crate::call::caught;
+use crate::base::tracker::Label;
+use crate::http::connection::Peer;
+use crate::http::connection::{Lost, Migrating, Socket};
+use crate::report::{Action, BoxError};
 use crate::server::ServerContext;
-use crate::server::connection::{Lost, Migrating, Socket};
-use crate::tracker::Label;
-use crate::{Action, BoxError, Peer};
+use crate::step::caught;
 
 type Queued = (Migrating, Peer);
 
@@ -88,7 +89,7 @@ impl Brief {
             Err(error) => return drop(self.started.send(Err(error.into()))),
         };
         System::with_tokio_rt(|| runtime).block_on(async {
-            let ended = self.context.run.ended.clone();
+            let ended = self.context.gate.ended.clone();
             // Tracked, so that the stop waits for what is still queued, and for the app's drop.
             self.context.gate.connections.clone().spawn_local(Label::default(), self.serve());
             ended.cancelled().await;
@@ -104,8 +105,8 @@ impl Brief {
         });
         let http = match built.await {
             Ok(http) => Rc::new(http),
-            Err(fault) => {
-                let error = format!("cannot build the actix app: {fault}");
+            Err(problem) => {
+                let error = format!("cannot build the actix app: {problem}");
                 return drop(started.send(Err(error.into())));
             }
         };
@@ -120,6 +121,8 @@ impl Brief {
             }
             Ok(())
         });
-        serving.await.unwrap_or_else(|fault| context.run.fail(None, Action::Serve, fault));
+        serving.await.unwrap_or_else(|problem| {
+            context.access.fields.reporter.fail(None, Action::Serve, problem)
+        });
     }
 }

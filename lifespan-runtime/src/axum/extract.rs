@@ -13,10 +13,12 @@ use futures_util::stream;
 use http::StatusCode;
 use http::request::Parts;
 
+use crate::base::Stop;
+use crate::per_request::PerRequest;
 use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
-use crate::state::{Contains, Reason, RequestKey};
-use crate::{BoxError, Handle, Key, PerRequest, RouterState, Stop, Unavailable};
+use crate::report::BoxError;
+use crate::state::{Contains, Handle, Key, Reason, RequestKey, RouterState, Unavailable};
 
 impl<S, K> FromRequestParts<S> for Handle<'_, K>
 where
@@ -84,7 +86,7 @@ impl<S: RouterState> FromRequestParts<S> for Stop {
         _: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Self, Unavailable>> {
-        let run = state.link().slot.run().ok_or(Unavailable(Reason::Stopped));
+        let run = state.link().slot.access().ok_or(Unavailable(Reason::Stopped));
         ready(run.map(|run| Self::new(&run.requests.stop)))
     }
 }

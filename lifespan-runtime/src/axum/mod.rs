@@ -31,4 +31,4 @@ mod extract;
 mod server;
 
 pub use self::server::Server;
-pub use crate::server::hyper::{PerRequestLayer, PerRequestService};
+pub use crate::http::hyper::{PerRequestLayer, PerRequestService};

@@ -6,9 +6,12 @@ use std::net::SocketAddr;
 
 use axum::Router;
 
+use crate::http::Address;
+use crate::http::hyper::{HttpServer, IntoConnect};
+use crate::report::BoxError;
 use crate::server::ServerSpec;
-use crate::server::hyper::{HttpServer, IntoConnect};
-use crate::{Address, BoxError, Handle, Lifespan, Link, Servers};
+use crate::server::Servers;
+use crate::state::{Handle, Lifespan, Link};
 
 /// An HTTP/1 and HTTP/2 server for [`Builder::serve`](crate::Builder::serve); the
 /// [module](crate::axum) has an example.

@@ -27,6 +27,14 @@ macro_rules! __builder_methods {
             Self(self.0.stop_on(trigger))
         }
 
+        /// Calls `listen` with each event of the run.
+        $vis fn on_event(
+            self,
+            listen: impl ::core::ops::FnMut($crate::Event<'_>) + ::core::marker::Send + 'static,
+        ) -> Self {
+            Self(self.0.on_event(listen))
+        }
+
         /// Calls `report` with the timeline of the start, and then with that of the stop.
         $vis fn on_timeline(
             self,

@@ -1,6 +1,10 @@
 //! The settings of a run, and the four ways to begin one.
 
 mod forward;
+mod injected;
+mod launch;
+mod running;
+mod supervisor;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -8,12 +12,26 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use crate::launch::{Setup, Supervised, Watch};
-use crate::observe::Wishes;
-use crate::plan::{Given, Plan};
-use crate::settings::Settings;
-use crate::timeline::OnTimeline;
-use crate::{Error, Handle, Lifespan, Running, Servers, Timeline};
+use self::injected::Injected;
+pub use self::running::Running;
+use crate::observe::timeline::Timeline;
+use crate::process::settings::Settings;
+use crate::report::{Error, Event};
+use crate::server::Servers;
+use crate::state::{Handle, Lifespan};
+use crate::step::Given;
+
+type OnEvent = Box<dyn FnMut(Event<'_>) + Send>;
+type OnTimeline = Box<dyn FnMut(Timeline) + Send>;
+
+/// The method that began a run.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Serve,
+    Run,
+    Scope,
+    Start,
+}
 
 /// Configures and runs an `A`.
 ///
@@ -51,10 +69,10 @@ use crate::{Error, Handle, Lifespan, Running, Servers, Timeline};
 #[must_use = "a builder does nothing until `serve`, `run`, `scope` or `start` is awaited"]
 pub struct Builder<A> {
     pub(crate) given: Given,
-    /// The plan as the test kit has changed it.
-    pub(crate) faulty_plan: Option<Plan>,
+    pub(crate) injected: Injected,
     settings: Settings,
     stop_on: Option<BoxFuture<'static, ()>>,
+    on_event: Vec<OnEvent>,
     on_timeline: Option<OnTimeline>,
     state: PhantomData<fn() -> A>,
 }
@@ -63,9 +81,10 @@ impl<A: Lifespan> Builder<A> {
     pub(crate) fn new(given: Given) -> Self {
         Self {
             given,
-            faulty_plan: None,
+            injected: Injected::default(),
             settings: Settings::default(),
             stop_on: None,
+            on_event: Vec::new(),
             on_timeline: None,
             state: PhantomData,
         }
@@ -150,6 +169,16 @@ impl<A: Lifespan> Builder<A> {
         self
     }
 
+    /// Calls `listen` with each [`Event`] of the run, up to the phase `Stopped`; see there for an
+    /// example. Any number of listeners can be added.
+    ///
+    /// It is called where the event happens, one call at a time, and the run waits for it. So it
+    /// should be quick. A panic in it is ignored.
+    pub fn on_event(mut self, listen: impl FnMut(Event<'_>) + Send + 'static) -> Self {
+        self.on_event.push(Box::new(listen));
+        self
+    }
+
     /// Calls `report` with the [`Timeline`] of the start, however that ends, and then with that of
     /// the stop. The run waits for it, so it should be quick. `LIFESPAN_TIMELINE=1` prints both to
     /// stderr without this.
@@ -209,10 +238,9 @@ impl<A: Lifespan> Builder<A> {
     /// # }
     /// ```
     pub async fn serve(self, servers: impl Servers<A>) -> Result<(), Error> {
-        let mut setup = self.setup(Watch::Signals);
-        setup.wishes.is_service = true;
-        servers.collect(&mut setup.servers);
-        Supervised::launch(setup).finished().await
+        let mut specs = Vec::new();
+        servers.collect(&mut specs);
+        self.launch(Mode::Serve, specs).finished().await
     }
 
     /// Runs a job: starts, calls `body`, stops, and gives the body's value.
@@ -233,7 +261,7 @@ impl<A: Lifespan> Builder<A> {
         self,
         body: impl AsyncFnOnce(Handle<'_, A>) -> R,
     ) -> Result<R, Error> {
-        Running::job(self.setup(Watch::Signals), body).await
+        Running::job(self.launch(Mode::Run, Vec::new()), body).await
     }
 
     /// Like [`run`](Self::run) without signal handlers, for a test or for embedding.
@@ -248,13 +276,13 @@ impl<A: Lifespan> Builder<A> {
         self,
         body: impl AsyncFnOnce(Handle<'_, A>) -> R,
     ) -> Result<R, Error> {
-        Running::job(self.setup(Watch::Nothing), body).await
+        Running::job(self.launch(Mode::Scope, Vec::new()), body).await
     }
 
     /// Starts, and leaves the stop to the caller. It installs no signal handlers. See [`Running`]
     /// for an example.
     pub async fn start(self) -> Result<Running<A>, Error> {
-        Running::start(self.setup(Watch::Nothing)).await
+        Running::start(self.launch(Mode::Start, Vec::new())).await
     }
 
     /// What a mount keeps of its child's builder.
@@ -265,18 +293,11 @@ impl<A: Lifespan> Builder<A> {
             ("drain_delay", self.settings.drain_delay.is_some()),
             ("watchdog", self.settings.watchdog.is_some()),
             ("stop_on", self.stop_on.is_some()),
+            ("on_event", !self.on_event.is_empty()),
             ("on_timeline", self.on_timeline.is_some()),
         ];
         let misplaced = of_the_run.into_iter().find_map(|(name, is_set)| is_set.then_some(name));
         Given { misplaced, ..self.given }
-    }
-
-    pub(crate) fn setup(self, otherwise: Watch) -> Setup {
-        let Self { given, faulty_plan, settings, stop_on, on_timeline, state: _ } = self;
-        let wishes = Wishes { table: A::table, on_timeline, is_service: false };
-        let watch = stop_on.map_or(otherwise, Watch::Future);
-        let plan = faulty_plan.unwrap_or_else(|| Plan::new(A::table()));
-        Setup { plan, given, settings, wishes, watch, servers: Vec::new() }
     }
 }
 

@@ -8,24 +8,23 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::budget::Limit;
-use super::host::Event;
-use crate::call::{caught, until};
-use crate::cx::Attachment;
-use crate::journal::step_span;
-use crate::sync::cooperative;
-use crate::{Action, BoxError, Cx};
+use super::acquire_task::News;
+use super::limit::Limit;
+use crate::base::sync::cooperative;
+use crate::report::{Action, BoxError, FieldId};
+use crate::step::{Attachment, Cx, Fields, caught, until};
 
 pub(super) struct Attached<'f, 'r> {
-    field: &'r str,
+    fields: &'r Fields,
+    id: FieldId,
     arrivals: mpsc::UnboundedReceiver<Attachment<'f>>,
-    stack: Vec<Entry<'f>>,
+    stack: Vec<Unwinding<'f>>,
     running: FuturesUnordered<BoxFuture<'f, ()>>,
     stop: CancellationToken,
-    pub(super) reports: &'r mpsc::UnboundedSender<Event>,
+    pub(super) reports: &'r mpsc::UnboundedSender<News>,
 }
 
-enum Entry<'f> {
+enum Unwinding<'f> {
     Deferred(Work<'f>),
     Helper(Ended),
 }
@@ -37,14 +36,15 @@ type Ended = oneshot::Receiver<()>;
 
 impl<'f, 'r> Attached<'f, 'r> {
     pub(super) fn new(
-        field: &'r str,
+        fields: &'r Fields,
+        id: FieldId,
         stop: CancellationToken,
-        reports: &'r mpsc::UnboundedSender<Event>,
+        reports: &'r mpsc::UnboundedSender<News>,
     ) -> (Cx<'f>, Self) {
         let (attach, arrivals) = mpsc::unbounded_channel();
         let cx = Cx { attach, stop: stop.clone() };
         let running = FuturesUnordered::new();
-        (cx, Self { field, arrivals, stack: Vec::new(), running, stop, reports })
+        (cx, Self { fields, id, arrivals, stack: Vec::new(), running, stop, reports })
     }
 
     /// Once the acquire is over: whether there is anything to unwind.
@@ -68,16 +68,19 @@ impl<'f, 'r> Attached<'f, 'r> {
     }
 
     pub(super) async fn unwind(mut self, limit: &Limit) {
-        // A clean-up that came after a helper may need it, so the stop waits for such clean-ups.
-        if !self.stack.iter().any(|entry| matches!(entry, Entry::Helper(_))) {
+        // With a helper, `cx.stop()` fires only when the loop below reaches it: a clean-up that was
+        // added after the helper may still need it.
+        if !self.stack.iter().any(|entry| matches!(entry, Unwinding::Helper(_))) {
             self.stop.cancel();
         }
         // One that hangs must not cost the others their turn.
         let overtime = limit.overtime() / u32::try_from(self.stack.len()).unwrap_or(u32::MAX);
         while let Some(entry) = self.stack.pop() {
             let (action, ended) = match entry {
-                Entry::Deferred(clean_up) => (Action::Defer, self.start(Action::Defer, clean_up)),
-                Entry::Helper(ended) => {
+                Unwinding::Deferred(clean_up) => {
+                    (Action::Defer, self.start(Action::Defer, clean_up))
+                }
+                Unwinding::Helper(ended) => {
                     self.stop.cancel();
                     (Action::Helper, ended)
                 }
@@ -91,7 +94,7 @@ impl<'f, 'r> Attached<'f, 'r> {
                 }
             };
             if !self.beside_helpers(in_time).await {
-                let _ = self.reports.send(Event::Failed(action, limit.fault()));
+                let _ = self.reports.send(News::Failed(action, limit.problem()));
             }
         }
         self.running.count().await;
@@ -99,8 +102,8 @@ impl<'f, 'r> Attached<'f, 'r> {
 
     fn attach(&mut self, attachment: Attachment<'f>) {
         let entry = match attachment {
-            Attachment::Deferred(clean_up) => Entry::Deferred(clean_up),
-            Attachment::Helper(helper) => Entry::Helper(self.start(Action::Helper, helper)),
+            Attachment::Deferred(clean_up) => Unwinding::Deferred(clean_up),
+            Attachment::Helper(helper) => Unwinding::Helper(self.start(Action::Helper, helper)),
         };
         self.stack.push(entry);
     }
@@ -108,10 +111,10 @@ impl<'f, 'r> Attached<'f, 'r> {
     fn start(&mut self, action: Action, work: Work<'f>) -> Ended {
         let (mut running, ended) = oneshot::channel();
         let reports = self.reports.clone();
-        let work = work.instrument(step_span(self.field, action));
+        let work = work.instrument(self.fields.span(self.id, action));
         self.running.push(Box::pin(cooperative(async move {
-            if let Err(fault) = until(running.closed(), caught(work)).await {
-                let _ = reports.send(Event::Failed(action, fault));
+            if let Err(problem) = until(running.closed(), caught(work)).await {
+                let _ = reports.send(News::Failed(action, problem));
             }
         })));
         ended

@@ -6,63 +6,67 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::budget::Limit;
-use super::host::{Event, Host};
-use super::job::Job;
-use super::reporter::Reporter;
-use crate::call::{Called, drop_caught};
-use crate::error::Fault;
-use crate::plan::{Code, NodeId, Role, Value};
-use crate::run::Run;
-use crate::settings::RAISE_CHECK_TIMEOUT;
-use crate::state::Cell;
-use crate::{Action, FailureKind};
+use super::acquire_task::{AcquireTask, News};
+use super::field_reporter::FieldReporter;
+use super::limit::Limit;
+use super::step_task::StepTask;
+use crate::base::time::RAISE_CHECK_TIMEOUT;
+use crate::plan::Role;
+use crate::report::{Action, FailureKind, FieldId, Problem};
+use crate::step::{Called, Cell, Code, Fields, ProviderSlot, Value, drop_caught};
 
-pub(super) type Failed = (Action, Fault);
+pub(super) type Failed = (Action, Problem);
 
 pub(super) struct Attempt {
     /// The value, until it is published and again once it is reclaimed.
     pub(super) cell: Option<Arc<dyn Cell>>,
-    /// Whether the field's release is still to be run.
+    /// Whether the field's release is still to be fields.
     pub(super) owes_release: bool,
     /// Whether `cx` was given something that is still to be unwound.
     pub(super) has_attachments: bool,
-    pub(super) host: Option<Host>,
+    pub(super) task: Option<AcquireTask>,
+    pub(super) provider: ProviderSlot,
     acquiring: bool,
-    job: Option<Job>,
-    pub(super) reporter: Reporter,
+    step: Option<StepTask>,
+    pub(super) reporter: FieldReporter,
 }
 
 impl Attempt {
-    pub(super) fn new(run: &Arc<Run>, id: NodeId) -> Self {
+    pub(super) fn new(fields: &Arc<Fields>, id: FieldId) -> Self {
         Self {
             cell: None,
             owes_release: false,
             has_attachments: false,
-            host: None,
+            task: None,
+            provider: ProviderSlot::default(),
             acquiring: false,
-            job: None,
-            reporter: Reporter { run: run.clone(), id, discarded: false },
+            step: None,
+            reporter: FieldReporter { fields: fields.clone(), id, discarded: false },
         }
     }
 
     /// Runs `options` or `check`.
     pub(super) async fn evaluate(&mut self, code: Code, action: Action, limit: &Limit) -> Called {
-        self.begin_job(code, action);
-        Job::finish_within(&mut self.job, limit).await
+        self.begin_step(code, action);
+        StepTask::finish_within(&mut self.step, limit).await
     }
 
     /// A previous one that is still blocking its thread stays instead, so that threads do not pile up.
-    fn begin_job(&mut self, code: Code, action: Action) {
-        let Reporter { run, id, .. } = &self.reporter;
-        if self.job.as_ref().is_none_or(Job::is_finished) {
+    fn begin_step(&mut self, code: Code, action: Action) {
+        let FieldReporter { fields, id, .. } = &self.reporter;
+        if self.step.as_ref().is_none_or(StepTask::is_finished) {
             let deps = match action {
-                Action::Check => {
-                    run.mentions(*id).with_own(self.cell.clone().or_else(|| run.store.get(*id)))
-                }
-                _ => run.mentions(*id),
+                Action::Check => fields
+                    .mentions(*id)
+                    .with_own(self.cell.clone().or_else(|| fields.store.get(*id))),
+                _ => fields.mentions(*id),
             };
-            self.job = Some(Job::spawn(code, action, deps, self.reporter.span(action)));
+            self.step = Some(StepTask::spawn(
+                code,
+                action,
+                deps.with_provider(&self.provider),
+                fields.span(*id, action),
+            ));
         }
     }
 
@@ -73,21 +77,23 @@ impl Attempt {
         limit: &Limit,
         check_timeout: Option<Duration>,
     ) -> Result<Option<Value>, Failed> {
-        let Reporter { run, id, .. } = &self.reporter;
-        self.host = Some(Host::spawn(run, *id, code));
+        let FieldReporter { fields, id, .. } = &self.reporter;
+        self.task = Some(AcquireTask::spawn(fields, *id, code, self.provider.clone()));
         self.acquiring = true;
-        let given =
-            limit.bound(self.next_event()).await.map_err(|fault| (Action::Acquire, fault))??;
+        let given = limit
+            .bound(self.next_event())
+            .await
+            .map_err(|problem| (Action::Acquire, problem))??;
 
-        if let Some(check) = self.reporter.node().step.check {
-            self.begin_job(check, Action::Check);
+        if let Some(check) = self.reporter.steps().check {
+            self.begin_step(check, Action::Check);
             let own = check_timeout.map(|timeout| Limit::new(timeout, RAISE_CHECK_TIMEOUT));
             let limit = &limit.clone().or_sooner(own);
             tokio::select! {
                 biased;
-                failed = Host::failure(&mut self.host) => return Err(failed),
-                checked = Job::finish_within(&mut self.job, limit) => {
-                    checked.map_err(|fault| (Action::Check, fault))?;
+                failed = AcquireTask::failure(&mut self.task) => return Err(failed),
+                checked = StepTask::finish_within(&mut self.step, limit) => {
+                    checked.map_err(|problem| (Action::Check, problem))?;
                 }
             }
         }
@@ -96,21 +102,21 @@ impl Attempt {
 
     /// Gives a mount's value, which is for the engine and not for a cell.
     async fn next_event(&mut self) -> Result<Option<Value>, Failed> {
-        let Some(host) = &mut self.host else { return Ok(None) };
-        let settled = match host.events.recv().await {
-            Some(Event::Failed(action, fault)) => return Err((action, fault)),
-            Some(Event::Settled { result, has_attachments }) => {
+        let Some(task) = &mut self.task else { return Ok(None) };
+        let settled = match task.events.recv().await {
+            Some(News::Failed(action, problem)) => return Err((action, problem)),
+            Some(News::Settled { result, has_attachments }) => {
                 self.has_attachments = has_attachments;
                 result
             }
-            None => Err(Fault::cancelled()),
+            None => Err(Problem::cancelled()),
         };
         self.acquiring = false;
-        let value = settled.map_err(|fault| (Action::Acquire, fault))?;
+        let value = settled.map_err(|problem| (Action::Acquire, problem))?;
         self.owes_release = true;
-        let node = self.reporter.node();
-        let cell = self.cell.insert((node.step.cell)());
-        if matches!(node.role, Role::Mount { .. }) {
+        let field = self.reporter.field();
+        let cell = self.cell.insert((self.reporter.steps().cell)());
+        if matches!(field.role, Role::Mount { .. }) {
             return Ok(value);
         }
         value.into_iter().for_each(|value| cell.fill(value));
@@ -118,8 +124,8 @@ impl Attempt {
     }
 
     pub(super) fn abandon(&mut self) {
-        self.host.iter_mut().for_each(Host::abandon);
-        self.job.iter().for_each(Job::cancel);
+        self.task.iter_mut().for_each(AcquireTask::abandon);
+        self.step.iter().for_each(StepTask::cancel);
     }
 
     /// Cancels what is in progress, and waits for what cannot be cancelled. A value that arrives
@@ -129,22 +135,22 @@ impl Attempt {
         while self.acquiring {
             match self.next_event().await {
                 Ok(given) => _ = self.reporter.released(drop_caught(given)),
-                Err((_, fault)) if fault.kind == FailureKind::Cancelled => {}
-                Err((action, fault)) => self.reporter.report(action, fault),
+                Err((_, problem)) if problem.kind == FailureKind::Cancelled => {}
+                Err((action, problem)) => self.reporter.report(action, problem),
             }
         }
         let Some(action) = self.in_progress() else { return };
         // A check of a value that is already published is for readiness, and fails nothing.
-        if let Err(fault) = Job::finish(&mut self.job).await
-            && fault.kind != FailureKind::Cancelled
+        if let Err(problem) = StepTask::finish(&mut self.step).await
+            && problem.kind != FailureKind::Cancelled
             && (action != Action::Check || self.cell.is_some())
         {
-            self.reporter.report(action, fault);
+            self.reporter.report(action, problem);
         }
     }
 
     /// What [`Self::settle`] is waiting for.
     pub(super) fn in_progress(&self) -> Option<Action> {
-        self.acquiring.then_some(Action::Acquire).or(self.job.as_ref().map(|job| job.action))
+        self.acquiring.then_some(Action::Acquire).or(self.step.as_ref().map(|step| step.action))
     }
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::error::Fault;
-use crate::journal::log;
-use crate::run::Run;
-use crate::settings::{LONGEST, SHORTEST_STOP};
+use crate::base::output::log;
+use crate::base::time::SHORTEST_STOP;
+use crate::report::{Cause, Control};
 
 /// How long cancelled work gets to be dropped. Only a blocked thread uses it up.
 pub(super) const GRACE: Duration = Duration::from_millis(200);
@@ -21,7 +20,7 @@ pub(super) const SHORTEST_RELEASE: Duration = Duration::from_millis(20);
 
 /// What it takes to bring a field down.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Teardown {
+pub(crate) enum Teardown {
     #[default]
     Nothing,
     /// Its value has a `Drop`, which mostly frees memory.
@@ -35,7 +34,23 @@ pub(super) fn for_drops(time: Duration) -> Duration {
     (time / 20).min(Duration::from_secs(1))
 }
 
-pub(super) struct Budget {
+/// The settings of the stop.
+#[derive(Clone, Copy)]
+pub(crate) struct StopTiming {
+    pub(crate) timeout: Duration,
+    pub(crate) drain_delay: Option<Duration>,
+    /// In place of a `drain_delay` that is not set, if the platform ends a process with servers.
+    pub(crate) platform_drain: Duration,
+}
+
+impl StopTiming {
+    pub(super) fn drain_delay(self, cause: Cause, has_servers: bool) -> Duration {
+        let terminated = has_servers && matches!(cause, Cause::Signal(signal) if signal.terminates);
+        self.drain_delay.or(terminated.then_some(self.platform_drain)).unwrap_or_default()
+    }
+}
+
+pub(crate) struct Budget {
     pub(super) began: Instant,
     drained_by: Instant,
     /// Requests get until the first if a task has work to do, and otherwise until the second.
@@ -48,9 +63,13 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(run: &Run, drain_delay: Duration, teardown: Teardown) -> Self {
+    pub(crate) fn new(
+        total: Duration,
+        drain_delay: Duration,
+        teardown: Teardown,
+        control: &Control,
+    ) -> Self {
         let began = Instant::now();
-        let total = run.settings.stop_timeout();
         let drain = drain_delay.min(total * 4 / 5);
         if drain < drain_delay {
             log!(warn, "drain_delay is cut to {drain:?}, to leave time within stop_timeout");
@@ -66,7 +85,7 @@ impl Budget {
             tasks_by: releasing.max(drained_by + GRACE),
             after_requests: for_releases / 4,
             releases_by: began + total.max(SHORTEST_STOP),
-            hurried: run.control.hurried.clone(),
+            hurried: control.hurried.clone(),
         }
     }
 
@@ -129,55 +148,4 @@ impl Budget {
 
 pub(super) fn left_until(end: Instant) -> Duration {
     end.saturating_duration_since(Instant::now())
-}
-
-/// The bound on one step, which knows the setting that raises it.
-#[derive(Clone)]
-pub(super) struct Limit {
-    began: Instant,
-    length: Duration,
-    raise: &'static str,
-    /// Ends it early.
-    cut: Option<CancellationToken>,
-}
-
-impl Limit {
-    pub(super) fn new(length: Duration, raise: &'static str) -> Self {
-        Self { began: Instant::now(), length: length.min(LONGEST), raise, cut: None }
-    }
-
-    pub(super) fn or_sooner(self, other: Option<Self>) -> Self {
-        other.filter(|other| other.began + other.length < self.began + self.length).unwrap_or(self)
-    }
-
-    /// The same length, counted from now.
-    pub(super) fn anew(self, cut: Option<CancellationToken>) -> Self {
-        Self { began: Instant::now(), cut, ..self }
-    }
-
-    /// For clean-ups whose turn comes only after the limit has passed. It shrinks with the limit,
-    /// so that many of them cannot carry the stop past its deadline.
-    pub(super) fn overtime(&self) -> Duration {
-        (self.length / 2).clamp(SHORTEST_RELEASE / 2, GRACE)
-    }
-
-    pub(super) async fn passed(&self) {
-        let passed = sleep_until(self.began + self.length);
-        match &self.cut {
-            Some(cut) => drop(cut.run_until_cancelled(passed).await),
-            None => passed.await,
-        }
-    }
-
-    pub(super) async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, Fault> {
-        tokio::select! {
-            biased;
-            output = work => Ok(output),
-            () = self.passed() => Err(self.fault()),
-        }
-    }
-
-    pub(super) fn fault(&self) -> Fault {
-        Fault::timeout(self.length.min(self.began.elapsed()), self.raise)
-    }
 }

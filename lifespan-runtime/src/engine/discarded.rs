@@ -8,9 +8,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::Attempt;
-use super::budget::{GRACE, Limit};
-use crate::FailureKind;
-use crate::error::Fault;
+use super::budget::GRACE;
+use super::limit::Limit;
+use crate::report::{FailureKind, Problem};
 
 /// How long the next attempt waits for the last one to end, if that is blocking its thread.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -27,14 +27,14 @@ pub(super) struct Discarded {
 
 impl Discarded {
     /// Fails the next attempt if it could only add one more thread to those that hang.
-    pub(super) fn check_room(&mut self) -> Result<(), Fault> {
+    pub(super) fn check_room(&mut self) -> Result<(), Problem> {
         self.tasks.retain(|task| !task.is_finished());
         if self.tasks.len() < MOST_BLOCKED {
             return Ok(());
         }
         let why =
             format!("was not tried: {MOST_BLOCKED} earlier attempts still block their threads");
-        Err(Fault::new(FailureKind::Overstayed, why))
+        Err(Problem::new(FailureKind::Overstayed, why))
     }
 
     /// Waits for the attempt's clean-ups. Its `limit` begins when it has settled.

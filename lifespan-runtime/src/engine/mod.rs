@@ -1,30 +1,30 @@
 //! The supervisor: one tokio task that takes a plan through the five phases.
 //!
-//! It polls one future for each node ([`field`]), and these take [`turns`] down the graph and back
+//! It polls one future for each field ([`life`]), and these take [`turns`] down the graph and back
 //! up. A user's code always runs in some other task or thread, so that the supervisor can give up
 //! on it.
 
+mod acquire_task;
 mod attached;
 mod attempt;
-mod budget;
+pub(crate) mod budget;
 mod discarded;
-mod field;
-mod host;
-mod job;
-#[cfg(test)]
-mod races;
+mod field_reporter;
+mod life;
+mod limit;
 mod release;
-mod reporter;
-mod scopes;
+mod retry;
+pub(crate) mod scopes;
 mod servers;
-mod stopping;
-mod tasks;
+mod step_task;
+pub(crate) mod stopping;
+pub(crate) mod tasks;
 mod turns;
 mod unwind;
 mod worker;
 
+use std::future::pending;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
@@ -32,87 +32,101 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use self::budget::Budget;
+pub(crate) use self::budget::StopTiming;
 use self::scopes::Scopes;
 use self::servers::Group;
+use self::stopping::Stopping;
 use self::tasks::Tasks;
 use self::turns::Turns;
 use self::unwind::Kept;
-use crate::control::Cause;
-use crate::journal::{log, log_phase};
-use crate::plan::Given;
-use crate::run::Run;
+use crate::base::sync::cooperative;
+use crate::base::tracker::{Label, Ticket};
+use crate::report::{Cause, Event, Phase, Reporter};
 use crate::server::{Gate, ServerSpec};
-use crate::state::Reservation;
-use crate::sync::cooperative;
-use crate::tracker::{Label, Ticket};
-use crate::{Phase, observe};
+use crate::state::{Access, Reservation};
+use crate::step::{Fields, Given, drop_caught};
 
 pub(crate) struct Launch {
-    pub(crate) run: Arc<Run>,
+    pub(crate) access: Arc<Access>,
     pub(crate) given: Given,
+    pub(crate) timing: StopTiming,
     pub(crate) links: Reservation,
     pub(crate) servers: Vec<ServerSpec>,
-    /// Whatever watches for a reason to stop. It is dropped when the teardown is over.
+    /// Whatever watches the run from outside. It is dropped when the teardown is over.
     pub(crate) watcher: BoxFuture<'static, ()>,
-    /// Dropped unsent if the start does not complete. The ticket counts as a request, so that even
-    /// a stop that comes at once cannot pass the caller by.
-    pub(crate) ready: oneshot::Sender<Ticket>,
-    pub(crate) stopped: oneshot::Sender<()>,
+}
+
+/// The caller's ends of a supervisor.
+pub(crate) struct Spawned {
+    /// Closes unsent if the start does not complete. The ticket counts as a request, so that even
+    /// a stop that comes at once waits for the caller to take its handle.
+    pub(crate) ready: oneshot::Receiver<Ticket>,
+    /// The requests' time is up.
+    pub(crate) out_of_time: CancellationToken,
+    pub(crate) stopped: oneshot::Receiver<()>,
+    /// It outlives `stopped` only to release what was kept.
+    pub(crate) task: JoinHandle<()>,
 }
 
 /// What the fields' futures and the phases share.
 struct Engine {
-    run: Arc<Run>,
+    fields: Arc<Fields>,
+    access: Arc<Access>,
     turns: Turns,
     scopes: Scopes,
 }
 
-/// The task outlives `stopped` only to release what was kept.
-pub(crate) fn spawn(launch: Launch) -> JoinHandle<()> {
-    let Launch { run, given, links, servers, mut watcher, ready, stopped } = launch;
-    let engine = Engine { turns: Turns::new(&run.plan), scopes: Scopes::new(&run.plan), run };
-    engine.scopes.open(&engine.run, 0, given);
+pub(crate) fn spawn(launch: Launch) -> Spawned {
+    let Launch { access, given, timing, links, servers, mut watcher } = launch;
+    let fields = access.fields.clone();
+    let gate = Gate { closing: access.requests.stop.clone(), ..Gate::default() };
+    let (turns, scopes) = (Turns::new(&fields.plan), Scopes::new(&fields.plan));
+    scopes.open(&fields, 0, given);
 
-    let ended = Ended(engine.run.clone());
-    tokio::spawn(async move {
+    let ((ready, is_ready), (stopped, has_stopped)) = (oneshot::channel(), oneshot::channel());
+    let out_of_time = gate.out_of_time.clone();
+    let ended = Ended(fields.reporter.clone(), gate);
+    let task = tokio::spawn(async move {
+        let engine = Engine { fields, access, turns, scopes };
         let phases = async {
-            let _ended = ended;
+            let ended = ended;
             let watching = async {
                 (&mut watcher).await;
-                std::future::pending().await
+                pending().await
             };
             tokio::select! {
                 biased;
                 () = watching => {}
-                () = engine.go_through_phases(links, servers, ready) => {}
+                () = engine.go_through_phases(timing, &ended.1, links, servers, ready) => {}
             }
-            let _ = crate::call::drop_caught(watcher);
+            let _ = drop_caught(watcher);
             let _ = stopped.send(());
         };
         let ((), kept) = tokio::join!(biased; phases, engine.live_all());
         unwind::release_late(kept).await;
-    })
+    });
+    Spawned { ready: is_ready, out_of_time, stopped: has_stopped, task }
 }
 
 /// Dropped when the teardown is over, or else with the runtime.
-struct Ended(Arc<Run>);
+struct Ended(Arc<Reporter>, Gate);
 
 impl Drop for Ended {
     fn drop(&mut self) {
-        self.0.board.abandon();
+        self.0.abandon();
         self.0.control.stop(Cause::Requested);
-        self.0.gate.close();
-        self.0.ended.cancel();
+        self.1.close();
+        self.1.ended.cancel();
     }
 }
 
 impl Engine {
     async fn live_all(&self) -> Vec<Kept<'_>> {
-        let ids = 0..self.run.plan.nodes.len();
-        let mut lives: FuturesUnordered<_> =
-            ids.map(|id| cooperative(field::live(self, id))).collect();
+        let lives = self.fields.plan.iter().map(|(id, _)| cooperative(life::live(self, id)));
+        let mut lives: FuturesUnordered<_> = lives.collect();
         let mut kept = Vec::new();
         while let Some(left) = lives.next().await {
             kept.extend(left.map(|left| *left));
@@ -122,60 +136,62 @@ impl Engine {
 
     async fn go_through_phases(
         &self,
+        timing: StopTiming,
+        gate: &Gate,
         links: Reservation,
         servers: Vec<ServerSpec>,
         ready: oneshot::Sender<Ticket>,
     ) {
-        let run = &self.run;
+        let Self { fields, access, turns, .. } = self;
+        let (reporter, control) = (&fields.reporter, &fields.reporter.control);
         let (probes, servers) = servers.into_iter().partition(|server| server.only_probes);
-        let mut probes = Group::new(run, Gate::default(), probes);
-        let mut servers = Group::new(run, run.gate.clone(), servers);
+        let probe_gate = Gate { ended: gate.ended.clone(), ..Gate::default() };
+        let mut probes = Group::new(access, probe_gate, probes);
+        let mut servers = Group::new(access, gate.clone(), servers);
         let mut tasks = Tasks::default();
 
         let began = Instant::now();
         let start = async {
             probes.bind().await?;
             probes.accept();
-            self.turns.start_all().await;
-            links.open(run);
+            turns.start_all().await;
+            links.open(access);
             servers.bind().await
         };
-        let started = run.control.stopping.run_until_cancelled(start).await.flatten().is_some();
-        if started && !run.control.is_stopping() {
-            self.enter(Phase::Ready, began);
-            self.turns.mark_ready();
-            tasks.launch(self);
+        let started = control.stopping.run_until_cancelled(start).await.flatten().is_some();
+        if started && !control.is_stopping() {
+            reporter.enter(Phase::Ready, began.elapsed());
+            turns.mark_ready();
+            tasks.launch(access);
             servers.accept();
-            let _ = ready.send(run.gate.connections.ticket(Label::default()));
+            let _ = ready.send(gate.connections.ticket(Label::default()));
         }
-        run.control.stopping.cancelled().await;
+        control.stopping.cancelled().await;
 
-        let cause = run.control.cause().unwrap_or(Cause::Requested);
-        let drain_delay = run.settings.drain_delay(cause, !servers.is_empty());
-        let drain_delay = if self.turns.was_ready() { drain_delay } else { Duration::ZERO };
-        let teardown = run.plan.iter().map(|(id, _)| self.turns.teardown(run, id)).max();
-        let mut budget = Budget::new(run, drain_delay, teardown.unwrap_or_default());
-        log!(info, %cause, "stopping");
-        observe::stopping(run, cause);
-        if self.turns.was_ready() {
-            self.enter(Phase::Draining, budget.began);
-            run.gate.draining.cancel();
+        let cause = control.cause().unwrap_or(Cause::Requested);
+        let drain = turns.was_ready().then(|| timing.drain_delay(cause, !servers.is_empty()));
+        let teardown = fields.plan.iter().map(|(id, _)| turns.teardown(fields, id)).max();
+        let mut budget = Budget::new(
+            timing.timeout,
+            drain.unwrap_or_default(),
+            teardown.unwrap_or_default(),
+            control,
+        );
+        let began = budget.began;
+        reporter.emit(Event::Stop { cause: cause.name() });
+        if turns.was_ready() {
+            reporter.enter(Phase::Draining, began.elapsed());
+            gate.draining.cancel();
             budget.drain().await;
-            self.enter(Phase::Stopping, budget.began);
+            reporter.enter(Phase::Stopping, began.elapsed());
         }
         servers.abandon();
-        budget.settle(self.turns.settled()).await;
-        stopping::stop(run, &mut budget, &tasks, links).await;
+        budget.settle(turns.settled()).await;
+        Stopping { access, gate, tasks: &tasks }.stop(&mut budget, links).await;
 
-        self.enter(Phase::Releasing, budget.began);
-        self.turns.release_all(run, budget.releases_by).await;
-        self.enter(Phase::Stopped, budget.began);
+        reporter.enter(Phase::Releasing, began.elapsed());
+        turns.release_all(fields, budget.releases_by).await;
+        reporter.enter(Phase::Stopped, began.elapsed());
         probes.close().await;
-    }
-
-    fn enter(&self, phase: Phase, since: Instant) {
-        self.run.board.enter(phase);
-        log_phase(phase, since.elapsed());
-        observe::entered(&self.run, phase);
     }
 }

@@ -7,16 +7,15 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
+use super::acquire_task::News;
 use super::attempt::Attempt;
-use super::budget::{GRACE, Limit};
-use super::host::Event;
-use super::reporter::Reporter;
-use crate::call::{self, drop_caught, on_thread};
-use crate::error::Fault;
-use crate::journal::{log_step, to_stderr};
-use crate::plan::{Args, Release, Role, Value};
-use crate::state::Cell;
-use crate::{Action, FailureKind};
+use super::budget::GRACE;
+use super::field_reporter::FieldReporter;
+use super::limit::Limit;
+use crate::base::output::to_stderr;
+use crate::plan::Role;
+use crate::report::{Action, FailureKind, Problem};
+use crate::step::{Args, Cell, ProviderSlot, Release, Value, call_release, drop_caught, on_thread};
 
 impl Attempt {
     /// Whether [`Self::release`] would run any of the user's code, with the value in `cell`.
@@ -25,25 +24,31 @@ impl Attempt {
     }
 
     fn drop_may_block(&self, cell: Option<&Arc<dyn Cell>>) -> bool {
-        self.reporter.node().has_teardown() && cell.is_some_and(|cell| cell.needs_drop())
+        self.reporter.field().has_teardown() && cell.is_some_and(|cell| cell.needs_drop())
     }
 
     fn due_release(&self) -> Option<Release> {
-        self.reporter.node().step.release.filter(|_| self.owes_release)
+        self.reporter.steps().release.filter(|_| self.owes_release)
     }
 
     /// After [`Self::settle`]: releases the value, drops it, and unwinds what `cx` attached.
     pub(super) async fn release(&mut self, limit: &Limit) {
         let began = Instant::now();
         let reporter = self.reporter.clone();
-        let is_resource = matches!(reporter.node().role, Role::Resource);
-        let worth_a_line = self.due_release().is_some() || (self.owes_release && is_resource);
+        let is_resource = matches!(reporter.field().role, Role::Resource);
+        let is_a_step = self.due_release().is_some()
+            || if is_resource {
+                self.owes_release
+            } else {
+                self.drop_may_block(self.cell.as_ref())
+            };
         let work = async {
             let released = self.release_value(limit).await;
             self.wind_down(limit).await && released
         };
-        if reporter.watch("releasing", work).await && worth_a_line {
-            log_step(&reporter.node().path, "released", began.elapsed());
+        let succeeded = reporter.watch(Action::Release, work).await;
+        if is_a_step || !succeeded {
+            reporter.fields.reporter.step(reporter.id, Action::Release, began.elapsed(), succeeded);
         }
     }
 
@@ -56,14 +61,20 @@ impl Attempt {
             return self.reporter.released(drop_caught(own));
         }
 
-        let releasing = Releasing { own, release, may_block, reporter: self.reporter.clone() };
+        let releasing = Releasing {
+            own,
+            release,
+            may_block,
+            provider: std::mem::take(&mut self.provider),
+            reporter: self.reporter.clone(),
+        };
         let (cancel, cancelled) = oneshot::channel();
-        let span = self.reporter.span(Action::Release);
+        let span = self.reporter.fields.span(self.reporter.id, Action::Release);
         let mut task = tokio::spawn(releasing.run(cancelled).instrument(span));
         match limit.bound(&mut task).await {
             Ok(released) => released.unwrap_or(false),
-            Err(fault) => {
-                self.reporter.report(Action::Release, fault);
+            Err(problem) => {
+                self.reporter.report(Action::Release, problem);
                 drop(cancel);
                 let _ = timeout(GRACE, task).await;
                 false
@@ -72,14 +83,14 @@ impl Attempt {
     }
 
     async fn wind_down(&mut self, limit: &Limit) -> bool {
-        let Some(mut host) = self.host.take() else { return true };
-        host.wind_down(limit);
+        let Some(mut task) = self.task.take() else { return true };
+        task.wind_down(limit);
         let mut clean = true;
         let ended = async {
-            while let Some(event) = host.events.recv().await {
-                if let Event::Failed(action, fault) = event {
+            while let Some(event) = task.events.recv().await {
+                if let News::Failed(action, problem) = event {
                     clean = false;
-                    self.reporter.report(action, fault);
+                    self.reporter.report(action, problem);
                 }
             }
         };
@@ -87,8 +98,8 @@ impl Attempt {
             biased;
             () = ended => {}
             () = limit.passed().then(|()| sleep(2 * GRACE)) => {
-                let fault = "a helper or a clean-up is blocking its thread";
-                self.reporter.report(Action::Defer, Fault::new(FailureKind::Overstayed, fault));
+                let problem = "a helper or a clean-up is blocking its thread";
+                self.reporter.report(Action::Defer, Problem::new(FailureKind::Overstayed, problem));
                 clean = false;
             }
         }
@@ -99,27 +110,36 @@ impl Attempt {
 
 /// A value on its way out, in a task of its own.
 struct Releasing {
-    // First, since the reporter may be all that keeps earlier values from being dropped.
+    // Dropped first: if the runtime has ended, `reporter` may be the last owner of the store, which
+    // then drops the earlier fields.
     own: Option<Value>,
-    /// Until it has run.
+    /// Until it has fields.
     release: Option<Release>,
     may_block: bool,
-    reporter: Reporter,
+    provider: ProviderSlot,
+    reporter: FieldReporter,
 }
 
 impl Releasing {
     async fn run(mut self, cancelled: oneshot::Receiver<()>) -> bool {
         let own = self.own.take();
-        let Reporter { run, id, .. } = &self.reporter;
+        let FieldReporter { fields, id, .. } = &self.reporter;
         let Some(release) = self.release else {
-            // The struct holds its fields' cells, but cannot tell the store when it lets go.
-            let _fields = matches!(run.plan[*id].role, Role::State { .. }).then(|| run.needs(*id));
+            // The struct holds its fields' cells without a `StoreGuard`. The guard in these `Deps` wakes
+            // whoever waits for those cells, once the struct is gone.
+            let _fields =
+                matches!(fields.plan[*id].role, Role::State { .. }).then(|| fields.needs(*id));
             return self.dispose(own).await;
         };
-        let needs = run.needs(*id);
+        let needs = fields.needs(*id);
         let args = Args { own, ..Args::default() };
-        let (result, rest) =
-            call::release(release, run.lasting_mentions(*id), args, cancelled).await;
+        let (result, rest) = call_release(
+            release,
+            fields.lasting_mentions(*id).with_provider(&self.provider),
+            args,
+            cancelled,
+        )
+        .await;
         self.release = None;
         drop(needs);
         let released = self.reporter.released(result);
@@ -157,7 +177,7 @@ impl Drop for Attempt {
 }
 
 /// Only the end of the runtime drops unfinished work, and by then the log may be gone too.
-fn report_skipped(reporter: &Reporter) {
-    let field = &reporter.node().path;
+fn report_skipped(reporter: &FieldReporter) {
+    let field = &reporter.field().path;
     to_stderr(format_args!("lifespan: the runtime ended before `{field}` was released"));
 }

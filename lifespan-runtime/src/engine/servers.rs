@@ -6,28 +6,26 @@ use std::sync::Arc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::budget::{GRACE, Limit};
-use crate::Action;
-use crate::call::{caught, drop_caught};
-use crate::error::Fault;
-use crate::journal::log;
-use crate::run::Run;
+use super::budget::GRACE;
+use super::limit::Limit;
+use crate::base::tracker::Label;
+use crate::report::{Action, Event, Problem};
 use crate::server::{Bound, Gate, ServerContext, ServerSpec};
-use crate::settings::RAISE_STEP_TIMEOUT;
-use crate::tracker::Label;
+use crate::state::Access;
+use crate::step::{caught, drop_caught};
 
 /// Servers that open and close together.
 pub(super) struct Group {
     context: ServerContext,
     unbound: VecDeque<ServerSpec>,
-    binding: Option<JoinHandle<Result<Bound, Fault>>>,
+    binding: Option<JoinHandle<Result<Bound, Problem>>>,
     bound: Vec<Bound>,
     empty: bool,
 }
 
 impl Group {
-    pub(super) fn new(run: &Arc<Run>, gate: Gate, specs: Vec<ServerSpec>) -> Self {
-        let context = ServerContext { run: run.clone(), gate };
+    pub(super) fn new(access: &Arc<Access>, gate: Gate, specs: Vec<ServerSpec>) -> Self {
+        let context = ServerContext { access: access.clone(), gate };
         Self {
             context,
             empty: specs.is_empty(),
@@ -43,17 +41,20 @@ impl Group {
 
     /// `None` if one failed, which has begun the stop.
     pub(super) async fn bind(&mut self) -> Option<()> {
-        let ServerContext { run, gate } = &self.context;
+        let ServerContext { access, gate } = &self.context;
         while let Some(spec) = self.unbound.pop_front() {
             let context = self.context.clone();
             let bind = caught(async move { (spec.bind)(context).await });
-            let task =
-                self.binding.insert(gate.connections.spawn(&run.runtime, Label::default(), bind));
-            let limit = Limit::new(run.settings.step_timeout(), RAISE_STEP_TIMEOUT);
+            let task = self.binding.insert(gate.connections.spawn(
+                &access.runtime,
+                Label::default(),
+                bind,
+            ));
+            let limit = Limit::of_a_step(&access.fields);
             match limit.bound(task).await.and_then(|joined| joined?) {
                 Ok(bound) => self.bound.push(bound),
-                Err(fault) => {
-                    run.fail(None, Action::Serve, fault);
+                Err(problem) => {
+                    access.fields.reporter.fail(None, Action::Serve, problem);
                     return None;
                 }
             }
@@ -62,19 +63,19 @@ impl Group {
     }
 
     pub(super) fn accept(&mut self) {
-        let ServerContext { run, gate } = &self.context;
+        let ServerContext { access, gate } = &self.context;
         for Bound { address, serve } in self.bound.drain(..) {
-            log!(info, %address, "listening");
+            access.fields.reporter.emit(Event::Listening { address: &address });
             let context = self.context.clone();
-            gate.connections.spawn(&run.runtime, Label::default(), async move {
-                let fault = match caught(serve).await {
+            gate.connections.spawn(&access.runtime, Label::default(), async move {
+                let problem = match caught(serve).await {
                     Ok(()) if context.gate.closing.is_cancelled() => return,
                     Ok(()) => {
-                        Fault::error(format!("the server at {address} ended before the stop"))
+                        Problem::error(format!("the server at {address} ended before the stop"))
                     }
-                    Err(fault) => fault,
+                    Err(problem) => problem,
                 };
-                context.run.fail(None, Action::Serve, fault);
+                context.access.fields.reporter.fail(None, Action::Serve, problem);
             });
         }
     }
@@ -83,8 +84,8 @@ impl Group {
     pub(super) fn abandon(&mut self) {
         self.binding.iter().for_each(JoinHandle::abort);
         let rest = (self.binding.take(), self.unbound.split_off(0), self.bound.split_off(0));
-        if let Err(fault) = drop_caught(rest) {
-            self.context.run.fail(None, Action::Serve, fault);
+        if let Err(problem) = drop_caught(rest) {
+            self.context.access.fields.reporter.fail(None, Action::Serve, problem);
         }
     }
 

@@ -1,56 +1,87 @@
 //! The Stopping phase: requests end, then tasks, then everything else that can still reach a field.
 
-use tokio::time::timeout;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
 
 use super::budget::{Budget, GRACE};
 use super::tasks::Tasks;
-use crate::error::Fault;
-use crate::run::Run;
-use crate::state::Reservation;
-use crate::tracker::{Label, Tracker};
-use crate::{Action, FailureKind};
-
-pub(super) async fn stop(run: &Run, budget: &mut Budget, tasks: &Tasks, links: Reservation) {
-    let stopping = Stopping { run, tasks };
-    stopping.stop_requests(budget).await;
-    tasks.stop_in_turn(run, budget).await;
-
-    let in_time = budget.for_the_rest(stopping.work_ended()).await;
-    drop(links);
-    if !(in_time && budget.for_the_rest(stopping.everything_ended()).await) {
-        stopping.cancel_the_rest().await;
-    }
-    stopping.report_cut_short();
-}
+use crate::base::time::SLOW;
+use crate::base::tracker::{Label, Tracker};
+use crate::report::{Action, Event, FailureKind, Phase, Problem};
+use crate::server::Gate;
+use crate::state::{Access, Reservation};
 
 #[derive(Clone, Copy)]
-struct Stopping<'e> {
-    run: &'e Run,
-    tasks: &'e Tasks,
+pub(crate) struct Stopping<'e> {
+    pub(crate) access: &'e Access,
+    pub(crate) gate: &'e Gate,
+    pub(crate) tasks: &'e Tasks,
 }
 
 impl<'e> Stopping<'e> {
-    async fn stop_requests(self, budget: &mut Budget) {
-        let Self { run, tasks } = self;
-        let (connections, spawned) = (&run.gate.connections, &run.requests.spawned);
-        let finished = || async {
-            connections.idle().await;
-            spawned.idle().await;
+    pub(crate) async fn stop(self, budget: &mut Budget, links: Reservation) {
+        let began = budget.began;
+        let stages = async {
+            self.stop_requests(budget).await;
+            self.tasks.stop_in_turn(&self.access.fields, budget).await;
+
+            let in_time = budget.for_the_rest(self.work_ended()).await;
+            drop(links);
+            if !(in_time && budget.for_the_rest(self.everything_ended()).await) {
+                self.cancel_the_rest().await;
+            }
+            self.report_cut_short();
         };
-        run.gate.close();
+        tokio::select! {
+            biased;
+            () = stages => {}
+            () = self.report_if_slow(began) => {}
+        }
+    }
+
+    /// Says what the stop is waiting for, every few seconds since it began. It never returns.
+    async fn report_if_slow(self, began: Instant) {
+        let fields = &self.access.fields;
+        loop {
+            let into_period = began.elapsed().as_millis() % SLOW.as_millis();
+            sleep(SLOW - Duration::from_millis(into_period as u64)).await;
+            let running = self.tasks.launched.iter().filter(|task| task.workers.is_busy());
+            let running: Vec<_> = running.map(|task| fields.reporter.path(task.id)).collect();
+            let has_requests =
+                self.gate.connections.is_busy() || self.access.requests.spawned.is_busy();
+            let waiting_for = match (has_requests, running.is_empty()) {
+                (true, _) => "requests",
+                (false, true) => "handles",
+                (false, false) => &running.join(", "),
+            };
+            if fields.reporter.phase() == Phase::Stopping {
+                fields.reporter.emit(Event::SlowStop { waiting_for, elapsed: began.elapsed() });
+            }
+        }
+    }
+
+    async fn stop_requests(self, budget: &mut Budget) {
+        let (Self { access, gate, tasks }, began) = (self, Instant::now());
+        let finished = || async {
+            gate.connections.idle().await;
+            access.requests.spawned.idle().await;
+        };
+        gate.close();
         if !budget.for_requests(finished(), || tasks.need_time()).await {
             // In this order, so that what a dropped request spawns, as from a drop guard, runs.
-            spawned.cancel_present();
-            run.gate.cut();
+            access.requests.spawned.cancel_present();
+            gate.cut();
             budget.for_dropped_requests(finished()).await;
             self.report_cut_short();
         }
+        access.fields.reporter.emit(Event::RequestsEnded { took: began.elapsed() });
     }
 
     /// What may still want a handle from a link.
     async fn work_ended(self) {
-        self.run.gate.connections.idle().await;
-        self.run.holds.idle().await;
+        self.gate.connections.idle().await;
+        self.access.holds.idle().await;
         for (_, tracker) in self.work() {
             tracker.idle().await;
         }
@@ -59,38 +90,45 @@ impl<'e> Stopping<'e> {
     /// Once links are closed. A lease can become a hold, and either can start work, but nothing can
     /// become a lease.
     async fn everything_ended(self) {
-        self.run.leases.idle().await;
+        self.access.leases.idle().await;
         self.work_ended().await;
     }
 
     /// The work that can be cancelled, apart from requests.
     fn work(self) -> impl Iterator<Item = (Action, &'e Tracker)> {
-        let Self { run, tasks } = self;
+        let Self { access, tasks, .. } = self;
         let tasks = tasks.launched.iter().rev();
         tasks
             .flat_map(|task| [(Action::Run, &task.workers), (Action::Spawn, &*task.owner.spawned)])
-            .chain([(Action::Spawn, &*run.requests.spawned), (Action::Release, &run.per_request)])
+            .chain([
+                (Action::Spawn, &*access.requests.spawned),
+                (Action::Release, &access.per_request),
+            ])
     }
 
     async fn cancel_the_rest(self) {
-        let run = self.run;
+        let access = self.access;
         self.work().for_each(|(_, tracker)| tracker.cancel());
         let _ = timeout(GRACE, self.everything_ended()).await;
         self.report_cut_short();
 
         let overstayed = |label: Label, action, message: String| {
-            run.fail(label.node, action, Fault::new(FailureKind::Overstayed, message));
+            access.fields.reporter.fail(
+                label.field,
+                action,
+                Problem::new(FailureKind::Overstayed, message),
+            );
         };
         let mut explained = Vec::new();
         for (action, tracker) in self.work() {
             for label in tracker.labels() {
                 overstayed(label, action, format!("{}is blocking its thread", label.subject()));
-                explained.push(label.node);
+                explained.push(label.field);
             }
         }
-        let leases = run.leases.labels().into_iter();
-        let leases = leases.filter(|lease| !explained.contains(&lease.node));
-        for label in run.holds.labels().into_iter().chain(leases) {
+        let leases = access.leases.labels().into_iter();
+        let leases = leases.filter(|lease| !explained.contains(&lease.field));
+        for label in access.holds.labels().into_iter().chain(leases) {
             let message = match label.site {
                 Some(site) => {
                     format!("the handle from `Handle::hold` at {site} outlasted the stop")
@@ -107,7 +145,11 @@ impl<'e> Stopping<'e> {
     fn report_cut_short(self) {
         for (action, tracker) in self.work() {
             for label in tracker.take_cut_short() {
-                self.run.fail(label.node, action, self.run.control.out_of_time(&label.subject()));
+                self.access.fields.reporter.fail(
+                    label.field,
+                    action,
+                    self.access.fields.reporter.control.out_of_time(&label.subject()),
+                );
             }
         }
     }

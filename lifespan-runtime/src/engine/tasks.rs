@@ -8,22 +8,19 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Engine;
 use super::budget::Budget;
 use super::worker::{Worker, task_value};
-use crate::Status;
-use crate::error::Fault;
-use crate::journal::{log, log_step};
-use crate::plan::{NodeId, Options, Role};
-use crate::run::{Owner, Run};
-use crate::sync::cooperative;
-use crate::timeline::Lap;
-use crate::tracker::{Label, Tracker};
+use crate::base::sync::cooperative;
+use crate::base::tracker::{Label, Tracker};
+use crate::plan::Role;
+use crate::report::{Event, FieldId, Problem, Status};
+use crate::state::{Access, Owner};
+use crate::step::{Fields, Options};
 
 const MOST_WORKERS: usize = 65_536;
 
 #[derive(Default)]
-pub(super) struct Tasks {
+pub(crate) struct Tasks {
     /// In declaration order.
     pub(super) launched: Vec<Launched>,
     /// The runs in progress that the stop would wait for.
@@ -33,36 +30,37 @@ pub(super) struct Tasks {
 }
 
 pub(super) struct Launched {
-    id: NodeId,
+    pub(super) id: FieldId,
     pub(super) workers: Tracker,
     pub(super) owner: Arc<Owner>,
 }
 
-pub(super) fn validate(options: &Options) -> Result<(), Fault> {
+pub(super) fn validate(options: &Options) -> Result<(), Problem> {
     match (options.every, options.workers) {
-        (Some(Duration::ZERO), _) => Err(Fault::error("`every` must be longer than zero")),
-        (_, Some(0)) => Err(Fault::error("`workers` is 0; to switch a task off, use `when`")),
+        (Some(Duration::ZERO), _) => Err(Problem::error("`every` must be longer than zero")),
+        (_, Some(0)) => Err(Problem::error("`workers` is 0; to switch a task off, use `when`")),
         (_, Some(workers)) if workers > MOST_WORKERS => {
-            Err(Fault::error(format!("`workers` is {workers}, and the limit is {MOST_WORKERS}")))
+            Err(Problem::error(format!("`workers` is {workers}, and the limit is {MOST_WORKERS}")))
         }
         _ => Ok(()),
     }
 }
 
 impl Tasks {
-    pub(super) fn launch(&mut self, engine: &Engine) {
-        let run = &engine.run;
-        for (id, node) in run.plan.iter().filter(|(_, node)| matches!(node.role, Role::Task)) {
+    pub(super) fn launch(&mut self, access: &Arc<Access>) {
+        let fields = &access.fields;
+        for (id, _) in fields.plan.iter().filter(|(_, field)| matches!(field.role, Role::Task)) {
             // Dropped at once for a task that is switched off.
-            let finished = task_value(run, id).map(|task| task.finished.clone().drop_guard());
-            let options = run.options[id].get().filter(|options| !options.off);
-            let (Some(finished), Some(options), Some(code)) = (finished, options, node.step.start)
+            let finished = task_value(fields, id).map(|task| task.finished.clone().drop_guard());
+            let options = fields.options[id].get().filter(|options| !options.off);
+            let (Some(finished), Some(options), Some(code)) =
+                (finished, options, fields.steps[id].start)
             else {
                 continue;
             };
             let launched = Launched { id, workers: Tracker::default(), owner: Arc::default() };
             let worker = Arc::new(Worker {
-                run: run.clone(),
+                access: access.clone(),
                 id,
                 code,
                 every: options.every,
@@ -73,10 +71,9 @@ impl Tasks {
                 trouble: Default::default(),
                 _finished: finished,
             });
-            run.board.set(id, Status::Up);
-            log!(info, field = node.path, "started");
+            fields.reporter.set_status(id, Status::Up);
             for _ in 0..worker.copies {
-                launched.workers.spawn(&run.runtime, Label::of(id), worker.clone().live());
+                launched.workers.spawn(&access.runtime, Label::of(id), worker.clone().live());
             }
             self.launched.push(launched);
         }
@@ -91,14 +88,13 @@ impl Tasks {
 
     /// Tells each task to stop once those that follow it in the plan have had their time. Those
     /// that have not ended by the last one's turn are left running.
-    pub(super) async fn stop_in_turn(&self, run: &Run, budget: &Budget) {
-        run.observers.stopwatch.requests_ended();
-        let plan = &run.plan;
+    pub(super) async fn stop_in_turn(&self, fields: &Fields, budget: &Budget) {
+        let plan = &fields.plan;
         let task = |id| self.launched.binary_search_by_key(&id, |task| task.id).ok();
-        let mut followers = vec![0_usize; plan.nodes.len()];
-        let mut follows_a_task = vec![false; plan.nodes.len()];
-        for (id, node) in plan.iter() {
-            for &earlier in &node.follows {
+        let mut followers = vec![0_usize; plan.fields.len()];
+        let mut follows_a_task = vec![false; plan.fields.len()];
+        for (id, field) in plan.iter() {
+            for &earlier in &field.follows {
                 followers[earlier] += 1;
                 follows_a_task[id] |= follows_a_task[earlier] || task(earlier).is_some();
             }
@@ -109,7 +105,7 @@ impl Tasks {
         loop {
             let passed = match due.pop().map(|id| (id, task(id))) {
                 Some((id, Some(position))) => {
-                    let stop = self.launched[position].stop(run, budget, follows_a_task[id]);
+                    let stop = self.launched[position].stop(fields, budget, follows_a_task[id]);
                     told.push(cooperative(stop));
                     continue;
                 }
@@ -128,16 +124,17 @@ impl Tasks {
 }
 
 impl Launched {
-    async fn stop(&self, run: &Run, budget: &Budget, others_wait: bool) -> NodeId {
+    async fn stop(&self, fields: &Fields, budget: &Budget, others_wait: bool) -> FieldId {
         let (began, was_running) = (Instant::now(), self.workers.is_busy());
-        let _timing = was_running.then(|| run.observers.stopwatch.time(Lap::StopTask, self.id));
         self.owner.stop.cancel();
         let ended = async {
             self.workers.idle().await;
             self.owner.spawned.idle().await;
         };
-        if budget.for_one_task(others_wait, ended).await && was_running {
-            log_step(&run.plan[self.id].path, "stopped", began.elapsed());
+        let ended = budget.for_one_task(others_wait, ended).await;
+        if was_running {
+            let (field, took) = (fields.reporter.path(self.id), began.elapsed());
+            fields.reporter.emit(Event::TaskStopped { field, took, ended });
         }
         self.id
     }

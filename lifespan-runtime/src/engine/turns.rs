@@ -1,4 +1,4 @@
-//! Whose turn it is. A node starts when all that it follows are up, and is released when all that
+//! Whose turn it is. A field starts when all that it follows are up, and is released when all that
 //! follow it are down. This is the only scheduler.
 
 use std::sync::OnceLock;
@@ -8,53 +8,55 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::budget::{Limit, SHORTEST_RELEASE, Teardown, for_drops, left_until};
-use crate::plan::{Node, NodeId, Plan};
-use crate::run::Run;
-use crate::settings::RAISE_STOP_TIMEOUT;
+use super::budget::{SHORTEST_RELEASE, Teardown, for_drops, left_until};
+use super::limit::Limit;
+use crate::base::time::RAISE_STOP_TIMEOUT;
+use crate::plan::{Field, Plan};
+use crate::report::FieldId;
+use crate::step::Fields;
 
 pub(super) struct Turns {
-    nodes: Vec<Turn>,
-    /// The nodes that follow nothing.
-    first: Vec<NodeId>,
+    fields: Vec<Turn>,
+    /// The fields that follow nothing.
+    first: Vec<FieldId>,
     not_up: Countdown,
     starting: Countdown,
     not_down: Countdown,
     ready: AtomicBool,
-    /// The deadline, and by node the most that is to be done after its release.
+    /// The deadline, and by field the most that is to be done after its release.
     releases: OnceLock<(Instant, Vec<Teardown>)>,
 }
 
 struct Turn {
     start: Countdown,
     release: Countdown,
-    followers: Vec<NodeId>,
+    followers: Vec<FieldId>,
     owes_release: AtomicBool,
 }
 
 impl Turns {
     pub(super) fn new(plan: &Plan) -> Self {
-        let mut followers = vec![Vec::new(); plan.nodes.len()];
-        for (id, node) in plan.iter() {
-            node.follows.iter().for_each(|earlier| followers[*earlier].push(id));
+        let mut followers = vec![Vec::new(); plan.fields.len()];
+        for (id, field) in plan.iter() {
+            field.follows.iter().for_each(|earlier| followers[*earlier].push(id));
         }
-        // A node with no edge on one side waits there for the phase to begin.
-        let turn = |(node, followers): (&Node, Vec<NodeId>)| Turn {
-            start: Countdown::new(node.follows.len().max(1)),
+        // A field with no edge on one side waits there for the phase to begin.
+        let turn = |(field, followers): (&Field, Vec<FieldId>)| Turn {
+            start: Countdown::new(field.follows.len().max(1)),
             release: Countdown::new(followers.len().max(1)),
             followers,
             owes_release: AtomicBool::new(false),
         };
         Self {
-            nodes: plan.nodes.iter().zip(followers).map(turn).collect(),
+            fields: plan.fields.iter().zip(followers).map(turn).collect(),
             first: plan
                 .iter()
-                .filter(|(_, node)| node.follows.is_empty())
+                .filter(|(_, field)| field.follows.is_empty())
                 .map(|(id, _)| id)
                 .collect(),
-            not_up: Countdown::new(plan.nodes.len()),
+            not_up: Countdown::new(plan.fields.len()),
             starting: Countdown::new(0),
-            not_down: Countdown::new(plan.nodes.len()),
+            not_down: Countdown::new(plan.fields.len()),
             ready: AtomicBool::new(false),
             releases: OnceLock::new(),
         }
@@ -62,23 +64,23 @@ impl Turns {
 
     /// Never resolves if a step fails.
     pub(super) async fn start_all(&self) {
-        self.first.iter().for_each(|id| self.nodes[*id].start.count());
+        self.first.iter().for_each(|id| self.fields[*id].start.count());
         self.not_up.zero().await;
     }
 
-    pub(super) async fn to_start(&self, id: NodeId) {
-        self.nodes[id].start.zero().await;
+    pub(super) async fn to_start(&self, id: FieldId) {
+        self.fields[id].start.zero().await;
     }
 
     pub(super) fn begin_start(&self) {
         self.starting.left.fetch_add(1, SeqCst);
     }
 
-    /// Passes the turn on if the node is `up`.
-    pub(super) fn end_start(&self, id: NodeId, up: bool) {
+    /// Passes the turn on if the field is `up`.
+    pub(super) fn end_start(&self, id: FieldId, up: bool) {
         self.starting.count();
         if up {
-            self.nodes[id].followers.iter().for_each(|next| self.nodes[*next].start.count());
+            self.fields[id].followers.iter().for_each(|next| self.fields[*next].start.count());
             self.not_up.count();
         }
     }
@@ -96,42 +98,43 @@ impl Turns {
         self.ready.load(SeqCst)
     }
 
-    /// Notes whether the node has a `release`, helpers or clean-ups to run at its turn.
-    pub(super) fn owe(&self, id: NodeId, owes_release: bool) {
-        self.nodes[id].owes_release.store(owes_release, SeqCst);
+    /// Notes whether the field has a `release`, helpers or clean-ups to run at its turn.
+    pub(super) fn owe(&self, id: FieldId, owes_release: bool) {
+        self.fields[id].owes_release.store(owes_release, SeqCst);
     }
 
-    pub(super) fn teardown(&self, run: &Run, id: NodeId) -> Teardown {
-        let node = &run.plan[id];
-        let is_skipped = node.is_lone_shutdown_hook() && !self.was_ready();
-        if self.nodes[id].owes_release.load(SeqCst) && !is_skipped {
+    pub(super) fn teardown(&self, fields: &Fields, id: FieldId) -> Teardown {
+        let field = &fields.plan[id];
+        let is_skipped = fields.is_lone_shutdown_hook(id) && !self.was_ready();
+        if self.fields[id].owes_release.load(SeqCst) && !is_skipped {
             Teardown::Release
-        } else if node.has_teardown() && run.store.get(id).is_some_and(|cell| cell.needs_drop()) {
+        } else if field.has_teardown() && fields.store.get(id).is_some_and(|cell| cell.needs_drop())
+        {
             Teardown::Drop
         } else {
             Teardown::Nothing
         }
     }
 
-    pub(super) async fn release_all(&self, run: &Run, by: Instant) {
-        let mut afterwards: Vec<Teardown> = Vec::with_capacity(self.nodes.len());
-        for (_, node) in run.plan.iter() {
+    pub(super) async fn release_all(&self, fields: &Fields, by: Instant) {
+        let mut afterwards: Vec<Teardown> = Vec::with_capacity(self.fields.len());
+        for (_, field) in fields.plan.iter() {
             let earlier =
-                node.follows.iter().map(|id| afterwards[*id].max(self.teardown(run, *id)));
+                field.follows.iter().map(|id| afterwards[*id].max(self.teardown(fields, *id)));
             afterwards.push(earlier.max().unwrap_or_default());
         }
         self.releases.get_or_init(|| (by, afterwards));
-        let last = self.nodes.iter().filter(|turn| turn.followers.is_empty());
+        let last = self.fields.iter().filter(|turn| turn.followers.is_empty());
         last.for_each(|turn| turn.release.count());
         self.not_down.zero().await;
     }
 
-    pub(super) async fn to_release(&self, id: NodeId) {
-        self.nodes[id].release.zero().await;
+    pub(super) async fn to_release(&self, id: FieldId) {
+        self.fields[id].release.zero().await;
     }
 
     /// Half of the time that is left if a release waits for this one, and otherwise nearly all.
-    pub(super) fn release_share(&self, id: NodeId) -> Limit {
+    pub(super) fn release_share(&self, id: FieldId) -> Limit {
         let (by, afterwards) = self.releases.get().expect("a release comes at its turn");
         let left = left_until(*by);
         let share = match afterwards[id] {
@@ -142,9 +145,9 @@ impl Turns {
         Limit::new(share.max(SHORTEST_RELEASE), RAISE_STOP_TIMEOUT)
     }
 
-    /// The node is released, was never started, or is kept.
-    pub(super) fn down(&self, node: &Node) {
-        node.follows.iter().for_each(|earlier| self.nodes[*earlier].release.count());
+    /// The field is released, was never started, or is kept.
+    pub(super) fn down(&self, field: &Field) {
+        field.follows.iter().for_each(|earlier| self.fields[*earlier].release.count());
         self.not_down.count();
     }
 }

@@ -12,19 +12,15 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep_until, 
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
+use super::acquire_task::supplies;
 use super::budget::SETTLE;
-use super::host::supplies;
-use crate::call::call;
-use crate::error::Fault;
-use crate::journal::{SLOW, log_setback, task_span};
-use crate::plan::{Args, Code, NodeId};
-use crate::run::{Owner, Run};
-use crate::settings::LONGEST;
-use crate::state::{Origin, Stored};
-use crate::stop::WATCHES_THE_STOP;
-use crate::sync::Mutex;
-use crate::tracker::{Label, Tracker};
-use crate::{Action, FailureKind, Retry, Status, Stop, Task};
+use crate::base::sync::Mutex;
+use crate::base::time::{LONGEST, SLOW};
+use crate::base::tracker::{Label, Tracker};
+use crate::base::{Stop, WATCHES_THE_STOP};
+use crate::report::{Action, Event, FailureKind, FieldId, Problem, Reporter, Status};
+use crate::state::{Access, Origin, Owner};
+use crate::step::{Args, Code, Fields, Retry, Stored, Task, call};
 
 /// A restarted task that has run this long is well again, and its backoff starts over.
 const STEADY: Duration = Duration::from_secs(30);
@@ -32,14 +28,14 @@ const STEADY: Duration = Duration::from_secs(30);
 /// However short its interval, a run is not overdue before this.
 const SHORTEST_OVERDUE: Duration = Duration::from_secs(1);
 
-pub(super) fn task_value(run: &Run, id: NodeId) -> Option<Stored<Task>> {
-    run.store.get(id).map(Stored::new).filter(|task| Stored::optional(task).is_some())
+pub(super) fn task_value(fields: &Fields, id: FieldId) -> Option<Stored<Task>> {
+    fields.store.get(id).map(Stored::new).filter(|task| Stored::optional(task).is_some())
 }
 
 /// Shared by a task's copies, so that it is dropped with the last of them.
 pub(super) struct Worker {
-    pub(super) run: Arc<Run>,
-    pub(super) id: NodeId,
+    pub(super) access: Arc<Access>,
+    pub(super) id: FieldId,
     pub(super) code: Code,
     pub(super) every: Option<Duration>,
     pub(super) copies: usize,
@@ -60,7 +56,7 @@ pub(super) struct Trouble {
 
 impl Worker {
     pub(super) async fn live(self: Arc<Self>) {
-        let (node, stop) = (&self.run.plan[self.id], &self.owner.stop);
+        let (field, stop) = (&self.access.fields.plan[self.id], &self.owner.stop);
         if !self.wait_for_earlier_tasks().await {
             return;
         }
@@ -77,31 +73,38 @@ impl Worker {
             {
                 return;
             }
-            let (began, span) = (Instant::now(), task_span(&node.path));
+            let (began, span) = (Instant::now(), self.access.fields.span(self.id, Action::Run));
             let owner = self.owner_of_one_run();
             // The `Drop` of a cancelled run can panic too.
             let ran = AssertUnwindSafe(self.run_once(&owner)).catch_unwind();
             let ran = self.note_if_overdue(ran).instrument(span.clone()).await;
-            let fault = match ran.unwrap_or_else(|panic| Err(Fault::panic(panic))) {
+            let ran = ran.unwrap_or_else(|panic| Err(Problem::panic(panic)));
+            let may_end =
+                ticks.is_some() || field.keys.once || self.reporter().control.is_stopping();
+            self.reporter().step(self.id, Action::Run, began.elapsed(), ran.is_ok() && may_end);
+            let problem = match ran {
                 Ok(()) if ticks.is_some() => {
                     delays = self.delays();
                     continue;
                 }
-                Ok(()) if node.step.once || self.run.control.is_stopping() => return,
+                Ok(()) if may_end => return,
                 Ok(()) => {
-                    Fault::error("returned before the stop; if it is meant to, mark it `once`")
+                    Problem::error("returned before the stop; if it is meant to, mark it `once`")
                 }
-                Err(fault) => fault,
+                Err(problem) => problem,
             };
-            if !node.step.recovers || stop.is_cancelled() {
-                return span.in_scope(|| self.run.fail(Some(self.id), Action::Run, fault));
+            if !field.restarts() || stop.is_cancelled() {
+                return span.in_scope(|| self.reporter().fail(Some(self.id), Action::Run, problem));
             }
 
             if self.every.is_none() && began.elapsed() >= STEADY {
                 delays = self.delays();
             }
             let delay = delays.next().unwrap_or_default();
-            span.in_scope(|| self.log(Action::Run, fault, &format!("restarting in {delay:.1?}")));
+            if let Some(problem) = self.unless_repeated(problem) {
+                let failure = &self.reporter().failure(Some(self.id), Action::Run, problem);
+                span.in_scope(|| self.reporter().emit(Event::Retry { failure, delay }));
+            }
             drop(span);
             let _unwell = self.unwell();
             let restart_at = Instant::now() + delay;
@@ -126,13 +129,14 @@ impl Worker {
 
     /// `after` a `once` task means after it has finished. Returns `false` if the stop came first.
     async fn wait_for_earlier_tasks(&self) -> bool {
-        let plan = &self.run.plan;
-        for earlier in plan[self.id].after.iter().filter(|earlier| plan[**earlier].step.once) {
-            let finished = task_value(&self.run, *earlier).map(|task| task.finished.clone());
+        let plan = &self.access.fields.plan;
+        for earlier in plan[self.id].after.iter().filter(|earlier| plan[**earlier].keys.once) {
+            let finished =
+                task_value(&self.access.fields, *earlier).map(|task| task.finished.clone());
             let Some(finished) = finished else { continue };
-            self.run.control.stopping.run_until_cancelled(finished.cancelled()).await;
+            self.reporter().control.stopping.run_until_cancelled(finished.cancelled()).await;
             // It may have finished by failing.
-            if self.run.control.is_stopping() {
+            if self.reporter().control.is_stopping() {
                 return false;
             }
         }
@@ -141,7 +145,7 @@ impl Worker {
 
     /// A run that may be restarted has a stop of its own, so that its children can end with it.
     fn owner_of_one_run(&self) -> Arc<Owner> {
-        if !self.run.plan[self.id].step.recovers {
+        if !self.access.fields.plan[self.id].restarts() {
             return self.owner.clone();
         }
         Arc::new(Owner {
@@ -151,15 +155,17 @@ impl Worker {
         })
     }
 
-    async fn run_once(&self, owner: &Arc<Owner>) -> Result<(), Fault> {
-        let (run, step) = (&self.run, &self.run.plan[self.id].step);
-        let ends_by_itself = step.mentions_stop || self.every.is_some();
-        let may_be_awaited = ends_by_itself || step.mentions_app;
+    async fn run_once(&self, owner: &Arc<Owner>) -> Result<(), Problem> {
+        let (access, fields) = (&self.access, &self.access.fields);
+        let field = &fields.plan[self.id];
+        let ends_by_itself = field.keys.mentions_stop || self.every.is_some();
+        let may_be_awaited = ends_by_itself || field.keys.mentions_app;
         let _ticket = may_be_awaited.then(|| self.awaited_runs.ticket(Label::default()));
-        let (deps, args) = supplies(run, self.id).await;
+        let (deps, args) = supplies(fields, self.id).await;
+        let app = || Origin::new(access, field.scope, fields.plan.state_of(field.scope), owner);
         let args = Args {
             stop: Some(Stop::new(&owner.stop)),
-            app: step.mentions_app.then(|| Origin::of_state(run, run.plan[self.id].scope, owner)),
+            supplied: field.keys.mentions_app.then(|| Box::new(app()) as _),
             ..args
         };
         let cancelled = async {
@@ -190,8 +196,8 @@ impl Worker {
             }
             _unwell.get_or_insert_with(|| self.unwell());
             let late = format!("is overdue: a run has taken {:.0?}", began.elapsed());
-            let fault = Fault::new(FailureKind::Timeout, late);
-            self.log(Action::Run, fault, "the next run waits for it");
+            let problem = Problem::new(FailureKind::Timeout, late);
+            self.log(Action::Run, problem, "the next run waits for it");
         }
     }
 
@@ -206,7 +212,7 @@ impl Worker {
         }
         for label in children.take_cut_short() {
             let why = format!("{}was cancelled with the run that failed", label.subject());
-            self.log(Action::Spawn, Fault::new(FailureKind::Cancelled, why), "going on");
+            self.log(Action::Spawn, Problem::new(FailureKind::Cancelled, why), "going on");
         }
     }
 
@@ -214,24 +220,30 @@ impl Worker {
     fn unwell(&self) -> Unwell<'_> {
         let mut trouble = self.trouble.lock();
         trouble.unwell += 1;
-        self.run.board.set(self.id, Status::Degraded);
+        self.reporter().set_status(self.id, Status::Degraded);
         Unwell(self)
     }
 
-    /// Copies tend to fail together, so they share one line every few seconds.
-    fn log(&self, action: Action, fault: Fault, next: &str) {
+    fn log(&self, action: Action, problem: Problem, next: &str) {
+        if let Some(problem) = self.unless_repeated(problem) {
+            self.reporter().setback(self.id, action, problem, next);
+        }
+    }
+
+    /// Copies tend to fail together, so one problem every few seconds stands for all, with a count.
+    fn unless_repeated(&self, mut problem: Problem) -> Option<Problem> {
         let mut trouble = self.trouble.lock();
         if self.copies > 1 && trouble.last_logged.is_some_and(|last| last.elapsed() < SLOW) {
             trouble.unlogged += 1;
-            return;
+            return None;
         }
         trouble.last_logged = Some(Instant::now());
-        let next = match std::mem::take(&mut trouble.unlogged) {
-            0 => next.to_owned(),
-            unlogged => format!("{next} (and {unlogged} more failures of its workers)"),
-        };
-        drop(trouble);
-        log_setback(&self.run.failure(Some(self.id), action, fault), &next);
+        problem.count += std::mem::take(&mut trouble.unlogged);
+        Some(problem)
+    }
+
+    fn reporter(&self) -> &Reporter {
+        &self.access.fields.reporter
     }
 }
 
@@ -242,18 +254,18 @@ impl Drop for Unwell<'_> {
         let mut trouble = self.0.trouble.lock();
         trouble.unwell -= 1;
         if trouble.unwell == 0 {
-            self.0.run.board.set(self.0.id, Status::Up);
+            self.0.reporter().set_status(self.0.id, Status::Up);
         }
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.run.board.set(self.id, Status::Down);
+        self.reporter().set_status(self.id, Status::Down);
         let unlogged = self.trouble.lock().unlogged;
         if unlogged > 0 {
-            let fault = Fault::error(format!("{unlogged} more failures of its workers"));
-            log_setback(&self.run.failure(Some(self.id), Action::Run, fault), "it has ended");
+            let problem = Problem::error(format!("{unlogged} more failures of its workers"));
+            self.reporter().setback(self.id, Action::Run, problem, "it has ended");
         }
     }
 }

@@ -1,67 +1,59 @@
 //! Tells systemd how a `Type=notify` service is doing.
 
 use std::env;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Once;
 use std::time::Duration;
 
 use sd_notify::NotifyState;
 use tokio::time::sleep;
 
-use crate::Phase;
-use crate::journal::log_error;
-use crate::run::Run;
+use crate::base::output::log_error;
+use crate::report::{Event, Phase, Reporter};
 
-/// Every step has a limit of its own, which names it when it overruns; systemd's would only kill.
-/// So systemd's is pushed back for as long as the runtime turns, and ends a wedged process alone.
+/// When systemd's time limit passes, it only kills, whereas ours name the step that overran. So we
+/// keep extending systemd's. If the runtime stalls the extensions cease, and its limit applies.
 const EXTEND_EVERY: Duration = Duration::from_secs(1);
 const EXTENSION: NotifyState<'_> = NotifyState::ExtendTimeoutUsec(15_000_000);
 
-#[derive(Default)]
-pub(super) struct Systemd {
-    complained: AtomicBool,
+pub(crate) fn listen(event: Event<'_>) {
+    match event {
+        Event::Phase { phase: Phase::Ready, .. } => notify(&[NotifyState::Ready]),
+        Event::Stop { .. } => notify(&[NotifyState::Stopping, EXTENSION]),
+        _ => {}
+    }
 }
 
-impl Systemd {
-    pub(super) fn ready(&self) {
-        self.notify(&[NotifyState::Ready]);
+/// Sends the messages that come on a timer.
+pub(crate) async fn keep_informed(reporter: &Reporter) {
+    // No timers in a process that has no one to tell.
+    if env::var_os("NOTIFY_SOCKET").is_some() {
+        tokio::join!(extend_timeouts(reporter), show_signs_of_life());
     }
+}
 
-    pub(super) fn stopping(&self) {
-        self.notify(&[NotifyState::Stopping, EXTENSION]);
-    }
-
-    pub(super) async fn keep_informed(&self, run: &Run) {
-        // No timers in a process that has no one to tell.
-        if env::var_os("NOTIFY_SOCKET").is_some() {
-            tokio::join!(self.extend_timeouts(run), self.show_signs_of_life());
+async fn extend_timeouts(reporter: &Reporter) {
+    loop {
+        if reporter.phase() == Phase::Ready {
+            reporter.control.stopping.cancelled().await;
+        } else {
+            notify(&[EXTENSION]);
         }
+        sleep(EXTEND_EVERY).await;
     }
+}
 
-    async fn extend_timeouts(&self, run: &Run) {
-        loop {
-            if run.board.phase() == Phase::Ready {
-                run.control.stopping.cancelled().await;
-            } else {
-                self.notify(&[EXTENSION]);
-            }
-            sleep(EXTEND_EVERY).await;
-        }
+/// For `WatchdogSec`. These come from the runtime, so they end when it stalls.
+async fn show_signs_of_life() {
+    let Some(limit) = sd_notify::watchdog_enabled() else { return };
+    loop {
+        notify(&[NotifyState::Watchdog]);
+        sleep(limit / 2).await;
     }
+}
 
-    /// For `WatchdogSec`. These come from the runtime, so they end when it stalls.
-    async fn show_signs_of_life(&self) {
-        let Some(limit) = sd_notify::watchdog_enabled() else { return };
-        loop {
-            self.notify(&[NotifyState::Watchdog]);
-            sleep(limit / 2).await;
-        }
-    }
-
-    fn notify(&self, states: &[NotifyState<'_>]) {
-        if let Err(error) = sd_notify::notify(states)
-            && !self.complained.swap(true, Ordering::Relaxed)
-        {
-            log_error("cannot notify systemd at NOTIFY_SOCKET", error);
-        }
+fn notify(states: &[NotifyState<'_>]) {
+    static COMPLAINT: Once = Once::new();
+    if let Err(error) = sd_notify::notify(states) {
+        COMPLAINT.call_once(|| log_error("cannot notify systemd at NOTIFY_SOCKET", error));
     }
 }

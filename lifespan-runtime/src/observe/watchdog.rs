@@ -5,47 +5,57 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::error::Fault;
-use crate::journal::{SLOW, alert};
-use crate::run::Run;
-use crate::{Action, Status};
+use tokio::runtime;
 
-/// Ends its thread when it is dropped.
-pub(super) struct Watchdog(mpsc::Sender<News>);
+use crate::base::output::alert;
+use crate::base::time::SLOW;
+use crate::report::{Action, Problem, Reporter, Status};
+
+/// Ends the thread when it is dropped.
+struct Leash(mpsc::Sender<News>);
 
 enum News {
     TaskRan,
     RunEnded,
 }
 
-impl Watchdog {
-    pub(super) fn start(run: &Arc<Run>) -> Option<Self> {
-        let limit = run.settings.watchdog.filter(|limit| !limit.is_zero())?;
-        let (sender, news) = mpsc::channel();
-        let patrol = Patrol { run: run.clone(), limit, sender: sender.clone(), news };
+/// Watches until the future is dropped.
+pub(crate) fn watch(
+    reporter: &Arc<Reporter>,
+    limit: Option<Duration>,
+) -> impl Future<Output = ()> + use<> {
+    let leash = limit.filter(|limit| !limit.is_zero()).map(|limit| {
+        let ((sender, news), runtime) = (mpsc::channel(), runtime::Handle::current());
+        let watchdog =
+            Watchdog { reporter: reporter.clone(), runtime, limit, sender: sender.clone(), news };
         let thread = thread::Builder::new().name("lifespan-watch".into());
-        if let Err(error) = thread.spawn(move || patrol.go()) {
-            let fault = Fault::error(format!("cannot start the watchdog's thread: {error}"));
-            run.fail(None, Action::Configure, fault);
+        if let Err(error) = thread.spawn(move || watchdog.go()) {
+            let problem = Problem::error(format!("cannot start the watchdog's thread: {error}"));
+            reporter.fail(None, Action::Configure, problem);
         }
-        Some(Self(sender))
+        Leash(sender)
+    });
+    async move {
+        let _leash = leash;
+        std::future::pending().await
     }
 }
 
-impl Drop for Watchdog {
+impl Drop for Leash {
     fn drop(&mut self) {
         let _ = self.0.send(News::RunEnded);
     }
 }
 
-struct Patrol {
-    run: Arc<Run>,
+struct Watchdog {
+    reporter: Arc<Reporter>,
+    runtime: runtime::Handle,
     limit: Duration,
     sender: mpsc::Sender<News>,
     news: mpsc::Receiver<News>,
 }
 
-impl Patrol {
+impl Watchdog {
     fn go(self) {
         let pause = (self.limit / 4).clamp(Duration::from_millis(1), Duration::from_secs(1));
         while self.probe() && self.news.recv_timeout(pause).is_err() {}
@@ -54,7 +64,7 @@ impl Patrol {
     /// Spawns a task and waits for it to run. Returns `false` if the run ended first.
     fn probe(&self) -> bool {
         let (began, sender) = (Instant::now(), self.sender.clone());
-        self.run.runtime.spawn(async move { sender.send(News::TaskRan) });
+        self.runtime.spawn(async move { sender.send(News::TaskRan) });
         let mut stalled = false;
         let news = loop {
             match self.news.recv_timeout(if stalled { SLOW } else { self.limit }) {
@@ -72,7 +82,7 @@ impl Patrol {
     }
 
     fn report_stall(&self, so_far: Duration) {
-        let health = self.run.board.snapshot(&self.run.plan);
+        let health = self.reporter.health();
         let acquiring: Vec<_> = health
             .fields()
             .filter_map(|(path, status)| (status == Status::Starting).then_some(path))

@@ -15,8 +15,8 @@ use std::time::Duration;
 use futures_util::task::AtomicWaker;
 use tokio::time::{Instant, sleep_until};
 
-use super::queue::Queue;
-use crate::sync::Mutex;
+use crate::base::sync::Mutex;
+use crate::state::Queue;
 
 /// An acquire that nothing has woken for this long is taken to be waiting in a queue.
 const STILL: Duration = Duration::from_millis(250);

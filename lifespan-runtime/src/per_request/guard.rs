@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::entry::Lent;
+use super::value::Lent;
 use crate::state::RequestKey;
 
 /// Exclusive access to a `#[per_request]` field, such as a transaction.

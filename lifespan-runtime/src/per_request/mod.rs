@@ -1,14 +1,13 @@
 //! `#[per_request]` fields, apart from any framework.
 
 mod abandoned;
-mod entry;
 mod guard;
 #[cfg(feature = "_http")]
 mod headers;
 mod outcome;
-mod queue;
 mod scope;
 pub(crate) mod upload;
+mod value;
 
 pub use self::guard::PerRequest;
 #[cfg(feature = "_http")]

@@ -10,14 +10,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::entry::Entry;
-use super::queue::Queue;
 use super::upload::{ReadAhead, Source};
+use super::value::RequestValue;
 use super::{Outcome, PerRequest, RequestHead};
-use crate::error::Fault;
-use crate::state::{Lease, Reason, RequestKey, Stored};
-use crate::sync::Mutex;
-use crate::{Action, Link, Unavailable};
+use crate::base::sync::Mutex;
+use crate::report::{Action, Problem};
+use crate::state::{Lease, Link, Reason, RequestKey, Unavailable};
+use crate::step::Stored;
 
 /// How long a response that is no success waits for its releases. An ordinary rollback is over by
 /// then, so a client that tries again at once does not meet its own locks.
@@ -25,7 +24,7 @@ const ERROR_WAIT: Duration = Duration::from_millis(250);
 
 /// Travels in the request's extensions. `None` inside once the response is ready.
 #[derive(Clone)]
-pub(crate) struct RequestScope(Arc<Mutex<Option<Vec<Entry>>>>);
+pub(crate) struct RequestScope(Arc<Mutex<Option<Vec<RequestValue>>>>);
 
 /// A framework's response, as far as releases are concerned.
 pub(crate) trait Responding {
@@ -48,14 +47,14 @@ impl RequestScope {
         let mut open = CancelOnDrop(Some(self));
         async move {
             let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
-            let mut entries = open.close();
-            if !entries.is_empty() {
-                if set_aside_held(&mut entries) {
+            let mut values = open.close();
+            if !values.is_empty() {
+                if set_aside_held(&mut values) {
                     handled = handled.map(R::into_failure);
                 }
                 let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
                 // Boxed, so that a request that uses no field does not carry room for a timer.
-                if !Box::pin(may_answer(entries, outcome)).await {
+                if !Box::pin(may_answer(values, outcome)).await {
                     handled = handled.map(R::into_failure);
                 }
             }
@@ -76,36 +75,37 @@ impl RequestScope {
             let scope = scope.ok_or(Unavailable(Reason::NoLayer))?;
             Stored::optional(&lease.value).ok_or(Unavailable(Reason::Absent))?;
             let turn = match upload {
-                Some(upload) => {
-                    upload.wait(&Queue::of(lease.origin.run(), lease.origin.node)).await
-                }
+                Some(upload) => upload.wait(lease.origin.access().queue(lease.origin.field)).await,
                 None => None,
             };
-            let entry = scope.entry(lease, turn, head).map_err(Unavailable)?;
-            entry.acquired().await;
+            let value = scope.value(lease, turn, head).map_err(Unavailable)?;
+            value.acquired().await;
             // Under the scope's lock, so that `close` sees every holder that there will ever be.
-            let lent = scope.0.lock().as_ref().map_or(Err(Reason::Answered), |_| entry.try_lend());
+            let lent = scope.0.lock().as_ref().map_or(Err(Reason::Answered), |_| value.try_lend());
             if matches!(lent, Err(Reason::InUse)) {
-                entry.log(Action::Acquire, Fault::error("was extracted while it was already held"));
+                value.log(
+                    Action::Acquire,
+                    Problem::error("was extracted while it was already held"),
+                );
             }
             Ok(PerRequest { lent: lent.map_err(Unavailable)?, scope: PhantomData })
         }
     }
 
-    fn entry(
+    fn value(
         &self,
         lease: Arc<Lease<()>>,
         turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
-    ) -> Result<Entry, Reason> {
-        let mut entries = self.0.lock();
-        let entries = entries.as_mut().ok_or(Reason::Answered)?;
-        if let Some(entry) = entries.iter().find(|entry| entry.is_for(&lease)) {
-            return Ok(entry.clone());
+    ) -> Result<RequestValue, Reason> {
+        let mut values = self.0.lock();
+        let values = values.as_mut().ok_or(Reason::Answered)?;
+        if let Some(value) = values.iter().find(|value| value.is_for(&lease)) {
+            return Ok(value.clone());
         }
-        let entry = Entry::begin(lease, turn, head);
-        entries.push(entry.clone());
-        Ok(entry)
+        let value = RequestValue::begin(lease, turn, head);
+        values.push(value.clone());
+        Ok(value)
     }
 }
 
@@ -113,7 +113,7 @@ struct CancelOnDrop(Option<RequestScope>);
 
 impl CancelOnDrop {
     #[inline]
-    fn close(&mut self) -> Vec<Entry> {
+    fn close(&mut self) -> Vec<RequestValue> {
         self.0.take().and_then(|scope| scope.0.lock().take()).unwrap_or_default()
     }
 }
@@ -121,28 +121,28 @@ impl CancelOnDrop {
 impl Drop for CancelOnDrop {
     #[inline]
     fn drop(&mut self) {
-        let mut entries = self.close();
-        if !entries.is_empty() {
-            set_aside_held(&mut entries);
-            release_acquired(entries, Outcome::Cancelled);
+        let mut values = self.close();
+        if !values.is_empty() {
+            set_aside_held(&mut values);
+            release_acquired(values, Outcome::Cancelled);
         }
     }
 }
 
 /// Gives whether any value was still held. Each of those is released once it is dropped, which may
 /// be never, so the rest do not wait for it.
-fn set_aside_held(entries: &mut Vec<Entry>) -> bool {
-    let used = entries.len();
-    for held in entries.extract_if(.., |entry| entry.is_held()) {
-        held.log(Action::Release, Fault::error("was still held when its request was over"));
+fn set_aside_held(values: &mut Vec<RequestValue>) -> bool {
+    let used = values.len();
+    for held in values.extract_if(.., |value| value.is_held()) {
+        held.log(Action::Release, Problem::error("was still held when its request was over"));
         release_all(vec![held], Outcome::Cancelled);
     }
-    entries.len() < used
+    values.len() < used
 }
 
-/// Releases `entries`. Gives `false` if the response is a success, and a release failed.
-async fn may_answer(entries: Vec<Entry>, outcome: Outcome) -> bool {
-    let Some(released) = release_acquired(entries, outcome) else { return true };
+/// Releases `values`. Gives `false` if the response is a success, and a release failed.
+async fn may_answer(values: Vec<RequestValue>, outcome: Outcome) -> bool {
+    let Some(released) = release_acquired(values, outcome) else { return true };
     if outcome.is_success() {
         return released.await.unwrap_or(false);
     }
@@ -152,21 +152,21 @@ async fn may_answer(entries: Vec<Entry>, outcome: Outcome) -> bool {
 
 /// Gives the task that releases the values that exist, if any do. One that is still being acquired
 /// was never used, so it is released by itself, and holds up neither those nor the response.
-fn release_acquired(mut entries: Vec<Entry>, outcome: Outcome) -> Option<JoinHandle<bool>> {
-    for late in entries.extract_if(.., |entry| entry.is_acquiring()) {
+fn release_acquired(mut values: Vec<RequestValue>, outcome: Outcome) -> Option<JoinHandle<bool>> {
+    for late in values.extract_if(.., |value| value.is_acquiring()) {
         late.abandon();
         release_all(vec![late], if outcome.is_success() { Outcome::Cancelled } else { outcome });
     }
-    (!entries.is_empty()).then(|| release_all(entries, outcome))
+    (!values.is_empty()).then(|| release_all(values, outcome))
 }
 
 /// In reverse declaration order. The task gives whether every release succeeded.
-fn release_all(mut entries: Vec<Entry>, mut outcome: Outcome) -> JoinHandle<bool> {
-    entries.sort_by_key(|entry| entry.node);
-    entries[0].clone().spawn(async move {
+fn release_all(mut values: Vec<RequestValue>, mut outcome: Outcome) -> JoinHandle<bool> {
+    values.sort_by_key(|value| value.field);
+    values[0].clone().spawn(async move {
         let mut released = true;
-        while let Some(entry) = entries.pop() {
-            if !entry.finish(outcome).await {
+        while let Some(value) = values.pop() {
+            if !value.finish(outcome).await {
                 released = false;
                 // The client is about to get an error, so the rest must not commit.
                 outcome = if outcome.is_success() { Outcome::Status(500) } else { outcome };

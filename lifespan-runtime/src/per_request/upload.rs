@@ -14,8 +14,8 @@ use futures_util::FutureExt;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use tokio::time::{Instant, sleep};
 
-use super::queue::Queue;
-use crate::sync::Mutex;
+use crate::base::sync::Mutex;
+use crate::state::Queue;
 
 /// How much is kept, unless the route has a limit of its own. It is axum's and actix-web's default
 /// limit for `Json`.

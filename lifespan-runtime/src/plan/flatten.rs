@@ -1,106 +1,114 @@
 //! Turns nested tables into one graph. Declaration order and `concurrent` differ only in its edges.
 
-use super::{Kind, Node, NodeId, Plan, Role, Scope, ScopeId, Step, Table};
+use super::{Declared, Field, Keys, Kind, Plan, Role, Scope, ScopeId, Table};
+use crate::report::FieldId;
 
 impl Plan {
-    pub(crate) fn new(table: Table) -> Self {
-        let mut plan =
-            Self { nodes: Vec::with_capacity(table.steps.len() + 1), scopes: Vec::new() };
-        plan.add_scope(table, None);
-        plan
+    /// Also gives each field's code, in the plan's order.
+    pub(crate) fn new<C>(table: Table<C>) -> (Self, Vec<C>) {
+        let plan = Self { fields: Vec::with_capacity(table.fields.len() + 1), scopes: Vec::new() };
+        let mut flat = Flattening { plan, code: Vec::new() };
+        flat.add_scope(table, None);
+        (flat.plan, flat.code)
     }
+}
 
-    /// Returns the node that holds the struct.
-    fn add_scope(&mut self, table: Table, mount: Option<NodeId>) -> NodeId {
-        let Table { type_id, name, concurrent, has_drop, steps, cell, assemble } = table;
-        let scope = self.scopes.len();
-        self.scopes.push(Scope { type_id, name, concurrent, mount, values: Vec::new() });
+struct Flattening<C> {
+    plan: Plan,
+    code: Vec<C>,
+}
 
-        let mut exposed = Vec::with_capacity(steps.len());
-        // The last field that stays in line, and the fields since.
+impl<C> Flattening<C> {
+    /// Returns the field that holds the struct.
+    fn add_scope(&mut self, table: Table<C>, mount: Option<FieldId>) -> FieldId {
+        let Table { type_id, name, concurrent, has_drop, fields, code } = table;
+        let scope = self.plan.scopes.len();
+        self.plan.scopes.push(Scope { type_id, name, concurrent, mount, values: Vec::new() });
+
+        let mut exposed = Vec::with_capacity(fields.len());
+        // The last field that keeps its place under `concurrent`, and the fields since.
         let (mut barrier, mut since_barrier) = (None, Vec::new());
-        for step in steps {
-            let hidden = step.name.starts_with('_');
-            let in_line = !concurrent || hidden || matches!(step.kind, Kind::Hook);
-            exposed.push(!hidden && !matches!(step.kind, Kind::Hook | Kind::PerRequest));
+        for field in fields {
+            let hidden = field.name.starts_with('_');
+            let in_line = !concurrent || hidden || matches!(field.kind, Kind::Hook);
+            exposed.push(!hidden && !matches!(field.kind, Kind::Hook | Kind::PerRequest));
 
             let mut order = Vec::from_iter(barrier);
             if in_line {
                 order.append(&mut since_barrier);
             }
-            let value = self.add_step(scope, step, order);
+            let value = self.add_field(scope, field, order);
             if in_line {
                 barrier = Some(value);
             } else {
                 since_barrier.push(value);
             }
-            self.scopes[scope].values.push(value);
+            self.plan.scopes[scope].values.push(value);
         }
 
-        let fields = self.scopes[scope].values.clone();
+        let plan = &mut self.plan;
+        let fields = plan.scopes[scope].values.clone();
         let reachable =
-            fields.iter().zip(exposed).filter(|(id, shown)| *shown && !self[**id].taken);
+            fields.iter().zip(exposed).filter(|(id, shown)| *shown && !plan[**id].taken);
         let needs = reachable.map(|(id, _)| *id).chain(mount).collect();
-        self.nodes.push(Node {
-            path: mount.map_or(name, |mount| &self[mount].path).to_owned(),
+        let state = plan.fields.len();
+        plan.fields.push(Field {
+            path: mount.map_or(name, |mount| &plan[mount].path).to_owned(),
             scope,
-            role: Role::State { assemble, has_drop },
-            step: Step::with_cell(name, Kind::Resource, cell),
+            role: Role::State { has_drop },
+            keys: Keys::default(),
             follows: fields.iter().copied().chain(mount).collect(),
             mentions: fields,
+            fixed: Vec::new(),
             after: Vec::new(),
             takes: Vec::new(),
             needs,
             taken: false,
-            injected: false,
         });
-        let state = self.nodes.len() - 1;
-        self.scopes[scope].values.push(state);
+        plan.scopes[scope].values.push(state);
+        self.code.push(code);
         state
     }
 
-    /// Returns the node that holds the field's value.
-    fn add_step(&mut self, scope: ScopeId, mut step: Step, mut follows: Vec<NodeId>) -> NodeId {
-        let Scope { mount, values, .. } = &self.scopes[scope];
-        let nodes =
-            |fields: &[usize]| fields.iter().map(|field| values[*field]).collect::<Vec<_>>();
-        let (mentions, after, takes) = (nodes(step.mentions), nodes(step.after), nodes(step.takes));
+    /// Returns the field that holds its value, which for a mount is the child's struct.
+    fn add_field(
+        &mut self,
+        scope: ScopeId,
+        field: Declared<C>,
+        mut follows: Vec<FieldId>,
+    ) -> FieldId {
+        let plan = &mut self.plan;
+        let Scope { mount, values, .. } = &plan.scopes[scope];
+        let [mentions, fixed, after, takes] =
+            [field.mentions, field.fixed, field.after, field.takes]
+                .map(|indices| indices.iter().map(|index| values[*index]).collect::<Vec<_>>());
         let needs = [&mentions, &after, &takes, mount.as_slice()].concat();
         let path = match mount {
-            Some(mount) => format!("{}.{}", self[*mount].path, step.name),
-            None => step.name.to_owned(),
+            Some(mount) => format!("{}.{}", plan[*mount].path, field.name),
+            None => field.name.to_owned(),
         };
 
+        let id = plan.fields.len();
         follows.extend(&needs);
         for &taken in &takes {
-            self.nodes[taken].taken = true;
-            // Whoever only looks at a field does so before it is taken.
-            follows
-                .extend((taken..self.nodes.len()).filter(|id| self[*id].mentions.contains(&taken)));
+            plan.fields[taken].taken = true;
+            // A field that only mentions a value must be up before that value is taken.
+            follows.extend((taken..id).filter(|earlier| plan[*earlier].mentions.contains(&taken)));
         }
 
-        let (role, child) = match std::mem::replace(&mut step.kind, Kind::Resource) {
+        let (role, child) = match field.kind {
             Kind::Input => (Role::Input, None),
             Kind::Resource => (Role::Resource, None),
             Kind::Task => (Role::Task, None),
             Kind::Hook => (Role::Hook, None),
             Kind::PerRequest => (Role::PerRequest, None),
-            Kind::Mount(table) => (Role::Mount { child: self.scopes.len() }, Some(*table)),
+            Kind::Mount(table) => (Role::Mount { child: plan.scopes.len() }, Some(*table)),
         };
-        let id = self.nodes.len();
-        self.nodes.push(Node {
-            path,
-            scope,
-            role,
-            step,
-            mentions,
-            after,
-            takes,
-            needs,
-            follows,
-            taken: false,
-            injected: false,
-        });
+        let (keys, taken) = (field.keys, false);
+        let flat =
+            Field { path, scope, role, keys, mentions, fixed, after, takes, needs, follows, taken };
+        plan.fields.push(flat);
+        self.code.push(field.code);
         child.map_or(id, |table| self.add_scope(table, Some(id)))
     }
 }

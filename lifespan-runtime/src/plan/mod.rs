@@ -1,24 +1,18 @@
-//! A struct and everything mounted in it, as one graph of nodes.
+//! A struct and everything mounted in it, as one graph of fields.
 
-mod code;
 mod flatten;
 mod render;
 mod table;
 
 use std::ops::Index;
 
-pub(crate) use self::code::unbox;
-pub use self::code::{Args, Code, Given, Options, Output, Release, Value};
-pub use self::table::{Kind, Step, Table};
-use crate::state::Deps;
-
-/// A node's position in declaration order. Every edge points to a smaller one.
-pub(crate) type NodeId = usize;
+pub use self::table::{Declared, Keys, Kind, OnChange, OnError, Table};
+use crate::report::FieldId;
 
 /// A struct's position in a depth-first walk of the mounts. The root is zero.
 pub(crate) type ScopeId = usize;
 
-/// The steps of a lifespan and their dependencies, from `AppState::plan()`. Nothing is started.
+/// The fields of a lifespan and their dependencies, from `AppState::plan()`. Nothing is started.
 ///
 /// ```
 /// # use lifespan::lifespan;
@@ -34,7 +28,7 @@ pub(crate) type ScopeId = usize;
 /// assert!(App::plan().mermaid().starts_with("flowchart TD"));
 /// ```
 pub struct Plan {
-    pub(crate) nodes: Vec<Node>,
+    pub(crate) fields: Vec<Field>,
     pub(crate) scopes: Vec<Scope>,
 }
 
@@ -44,29 +38,30 @@ pub(crate) struct Scope {
     pub(crate) type_id: std::any::TypeId,
     pub(crate) name: &'static str,
     pub(crate) concurrent: bool,
-    /// The node that opens it, unless it is the root.
-    pub(crate) mount: Option<NodeId>,
-    /// By field index, the node that holds the field's value; then the one that holds the struct.
-    pub(crate) values: Vec<NodeId>,
+    /// The field that opens it, unless it is the root.
+    pub(crate) mount: Option<FieldId>,
+    /// By position in the struct, the field that holds the value there; then the struct's own.
+    pub(crate) values: Vec<FieldId>,
 }
 
+/// Every edge points to a field with a smaller id.
+///
 /// `pub` only because `Index` on a public type needs it to be; nothing exports it.
-pub struct Node {
+pub struct Field {
     pub(crate) path: String,
     pub(crate) scope: ScopeId,
     pub(crate) role: Role,
-    pub(crate) step: Step,
-    /// The step's `mentions`, `after` and `takes`, as nodes.
-    pub(crate) mentions: Vec<NodeId>,
-    pub(crate) after: Vec<NodeId>,
-    pub(crate) takes: Vec<NodeId>,
-    /// What must stay up for as long as this node does.
-    pub(crate) needs: Vec<NodeId>,
+    pub(crate) keys: Keys,
+    pub(crate) mentions: Vec<FieldId>,
+    #[expect(dead_code, reason = "nothing is replaced yet")]
+    pub(crate) fixed: Vec<FieldId>,
+    pub(crate) after: Vec<FieldId>,
+    pub(crate) takes: Vec<FieldId>,
+    /// What must stay up for as long as this field does.
+    pub(crate) needs: Vec<FieldId>,
     /// What starts before it and is released after it: `needs`, and edges that only keep order.
-    pub(crate) follows: Vec<NodeId>,
+    pub(crate) follows: Vec<FieldId>,
     pub(crate) taken: bool,
-    /// A test has put a fault in place of one of its expressions.
-    pub(crate) injected: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +77,6 @@ pub(crate) enum Role {
     },
     /// Comes after a struct's fields, and holds the struct.
     State {
-        assemble: fn(&Deps) -> Value,
         has_drop: bool,
     },
 }
@@ -92,22 +86,32 @@ impl Plan {
         self.scopes[0].name
     }
 
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().enumerate()
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (FieldId, &Field)> {
+        self.fields.iter().enumerate()
     }
 
-    /// The nodes that stand for a field which the user wrote.
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.iter().filter(|(_, node)| !matches!(node.role, Role::State { .. }))
+    /// The fields that the user wrote, without those that hold a struct.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = (FieldId, &Field)> {
+        self.iter().filter(|(_, field)| !matches!(field.role, Role::State { .. }))
     }
 
-    #[cfg(feature = "_http")]
+    /// By field, its path and whether health shows it.
+    pub(crate) fn paths(&self) -> Vec<(String, bool)> {
+        let is_shown = |role| !matches!(role, Role::Input | Role::PerRequest | Role::State { .. });
+        self.fields.iter().map(|field| (field.path.clone(), is_shown(field.role))).collect()
+    }
+
+    /// The field that holds a struct, which comes after that struct's own fields.
+    pub(crate) fn state_of(&self, scope: ScopeId) -> FieldId {
+        *self.scopes[scope].values.last().expect("every struct has one")
+    }
+
     pub(crate) fn has_per_request_fields(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node.role, Role::PerRequest))
+        self.fields.iter().any(|field| matches!(field.role, Role::PerRequest))
     }
 
-    /// The node that the user would name for this one: a child's struct is its mount.
-    pub(crate) fn field_of(&self, id: NodeId) -> NodeId {
+    /// The field that the user would name for this one: a child's struct is its mount.
+    pub(crate) fn field_of(&self, id: FieldId) -> FieldId {
         match self[id].role {
             Role::State { .. } => self.scopes[self[id].scope].mount.unwrap_or(id),
             _ => id,
@@ -115,15 +119,15 @@ impl Plan {
     }
 }
 
-impl Index<NodeId> for Plan {
-    type Output = Node;
+impl Index<FieldId> for Plan {
+    type Output = Field;
 
-    fn index(&self, id: NodeId) -> &Node {
-        &self.nodes[id]
+    fn index(&self, id: FieldId) -> &Field {
+        &self.fields[id]
     }
 }
 
-impl Node {
+impl Field {
     /// Whether taking it down can run the user's code.
     pub(crate) fn has_teardown(&self) -> bool {
         matches!(
@@ -132,7 +136,11 @@ impl Node {
         )
     }
 
-    pub(crate) fn is_lone_shutdown_hook(&self) -> bool {
-        matches!(self.role, Role::Hook) && self.step.start.is_none()
+    pub(crate) fn degrades(&self) -> bool {
+        self.keys.on_error == Some(OnError::Degrade)
+    }
+
+    pub(crate) fn restarts(&self) -> bool {
+        self.keys.on_error == Some(OnError::Restart)
     }
 }

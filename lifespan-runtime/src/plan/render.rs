@@ -2,33 +2,34 @@
 
 use std::fmt::{self, Write};
 
-use super::{Node, NodeId, Plan, Role};
+use super::{Field, Plan, Role};
+use crate::report::FieldId;
 
 impl Plan {
     /// The plan as a Mermaid flowchart, with an arrow from each step to those that need it.
     pub fn mermaid(&self) -> String {
         // Ids are numbers and names are quoted, because a field may be called `end` or `graph`.
         let mut chart = String::from("flowchart TD\n");
-        for (id, node) in self.fields() {
-            let (open, close) = match node.role {
+        for (id, field) in self.declared() {
+            let (open, close) = match field.role {
                 Role::Input => ("([", "])"),
                 Role::Task => ("[[", "]]"),
                 Role::Hook => ("{{", "}}"),
                 Role::PerRequest => ("[/", "/]"),
                 _ => ("[", "]"),
             };
-            let _ = writeln!(chart, "    n{id}{open}\"{}\"{close}", label(&node.path));
+            let _ = writeln!(chart, "    n{id}{open}\"{}\"{close}", label(&field.path));
         }
-        for (id, node) in self.fields() {
-            for need in self.named_needs(node) {
+        for (id, field) in self.declared() {
+            for need in self.named_needs(field) {
                 let _ = writeln!(chart, "    n{need} --> n{id}");
             }
         }
         chart
     }
 
-    fn named_needs(&self, node: &Node) -> Vec<NodeId> {
-        let mut needs: Vec<_> = node.needs.iter().map(|need| self.field_of(*need)).collect();
+    fn named_needs(&self, field: &Field) -> Vec<FieldId> {
+        let mut needs: Vec<_> = field.needs.iter().map(|need| self.field_of(*need)).collect();
         needs.sort_unstable();
         needs.dedup();
         needs
@@ -39,14 +40,14 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let order = if self.scopes[0].concurrent { " (concurrent)" } else { "" };
         writeln!(f, "{}{order}", self.name())?;
-        let widest = |text: fn(&Node) -> &str| {
-            self.fields().map(|(_, node)| text(node).chars().count()).max().unwrap_or(0)
+        let widest = |text: fn(&Field) -> &str| {
+            self.declared().map(|(_, field)| text(field).chars().count()).max().unwrap_or(0)
         };
-        let (paths, attributes) = (widest(|node| &node.path), widest(attribute));
-        for (_, node) in self.fields() {
-            let mut line = format!("  {:paths$}  {:attributes$}", node.path, attribute(node));
+        let (paths, attributes) = (widest(|field| &field.path), widest(attribute));
+        for (_, field) in self.declared() {
+            let mut line = format!("  {:paths$}  {:attributes$}", field.path, attribute(field));
             let needs: Vec<_> =
-                self.named_needs(node).into_iter().map(|id| &*self[id].path).collect();
+                self.named_needs(field).into_iter().map(|id| &*self[id].path).collect();
             if !needs.is_empty() {
                 write!(line, "  needs {}", needs.join(", "))?;
             }
@@ -72,8 +73,8 @@ fn label(path: &str) -> String {
     path.split('.').map(escape).collect::<Vec<_>>().join(".")
 }
 
-fn attribute(node: &Node) -> &str {
-    match node.role {
+fn attribute(field: &Field) -> &str {
+    match field.role {
         Role::Input => "input",
         Role::Resource => "resource",
         Role::Task => "task",

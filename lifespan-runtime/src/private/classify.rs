@@ -8,7 +8,7 @@ use std::ops::Deref;
 
 use super::any;
 use super::expect::Unwrapped;
-use crate::BoxError;
+use crate::report::BoxError;
 
 macro_rules! falls_back {
     ($($from:ident<$($parameter:ident),*> to $to:ty;)*) => {$(

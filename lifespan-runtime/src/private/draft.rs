@@ -1,48 +1,48 @@
-//! Fills in one field's [`Step`]. Each expression is a closure, whose signature is written here
-//! once instead of being generated for every field.
+//! Fills in one field's entry in the table. Each expression is a closure, whose signature is written
+//! here once instead of being generated for every field.
 
 use futures_util::future::BoxFuture;
 
 use super::Glue;
-use crate::plan::{Args, Code, Kind, Output, Release, Step};
-use crate::state::Deps;
-use crate::{Lifespan, Task};
+use crate::plan::{Declared, Kind, OnChange, OnError};
+use crate::state::Lifespan;
+use crate::step::{Args, Code, Deps, Output, Release, Steps, Task};
 
-pub struct Draft(pub(super) Step);
+pub struct Draft(pub(super) Declared<Steps>);
 
 type Async = for<'step> fn(&'step Deps, Args<'step>) -> BoxFuture<'step, Output>;
 type Blocking = fn(&Deps, Args<'static>) -> Output;
 
 impl Glue {
     pub fn input<T: Send + Sync + 'static>(name: &'static str) -> Draft {
-        Draft(Step::new::<T>(name, Kind::Input))
+        Draft(Declared::new(name, Kind::Input, Steps::new::<T>()))
     }
 
     pub fn resource<T: Send + Sync + 'static>(name: &'static str) -> Draft {
-        Draft(Step::new::<T>(name, Kind::Resource))
+        Draft(Declared::new(name, Kind::Resource, Steps::new::<T>()))
     }
 
     pub fn task(name: &'static str) -> Draft {
-        Draft(Step::new::<Task>(name, Kind::Task))
+        Draft(Declared::new(name, Kind::Task, Steps::new::<Task>()))
     }
 
     pub fn hook(name: &'static str) -> Draft {
-        Draft(Step::new::<()>(name, Kind::Hook))
+        Draft(Declared::new(name, Kind::Hook, Steps::new::<()>()))
     }
 
     pub fn mount<A: Lifespan>(name: &'static str) -> Draft {
-        Draft(Step::new::<()>(name, Kind::Mount(Box::new(A::table()))))
+        Draft(Declared::new(name, Kind::Mount(Box::new(A::table())), Steps::new::<()>()))
     }
 
     pub fn per_request(name: &'static str) -> Draft {
-        Draft(Step::new::<()>(name, Kind::PerRequest))
+        Draft(Declared::new(name, Kind::PerRequest, Steps::new::<()>()))
     }
 }
 
 macro_rules! setters {
-    ($($method:ident($($argument:ident: $ty:ty)?) { $field:ident = $value:expr })*) => {$(
+    ($($method:ident($($argument:ident: $ty:ty)?) { $($field:ident).+ = $value:expr })*) => {$(
         pub fn $method(mut self $(, $argument: $ty)?) -> Self {
-            self.0.$field = $value;
+            self.0.$($field).+ = $value;
             self
         }
     )*};
@@ -53,21 +53,30 @@ impl Draft {
         mentions(fields: &'static [usize]) { mentions = fields }
         after(fields: &'static [usize]) { after = fields }
         takes(fields: &'static [usize]) { takes = fields }
-        recovers() { recovers = true }
-        once() { once = true }
-        mentions_stop() { mentions_stop = true }
-        mentions_app() { mentions_app = true }
-        mentions_request() { mentions_request = true }
-        options(code: Async) { options = Some(Code::Async(code)) }
-        start(code: Async) { start = Some(Code::Async(code)) }
-        start_blocking(code: Blocking) { start = Some(Code::Blocking(code)) }
-        check(code: Async) { check = Some(Code::Async(code)) }
-        check_blocking(code: Blocking) { check = Some(Code::Blocking(code)) }
+        fixed(fields: &'static [usize]) { fixed = fields }
+        degrades() { keys.on_error = Some(OnError::Degrade) }
+        restarts() { keys.on_error = Some(OnError::Restart) }
+        rebuilds() { keys.on_change = Some(OnChange::Rebuild) }
+        keeps() { keys.on_change = Some(OnChange::Keep) }
+        reloads() { keys.reloads = true }
+        plain() { keys.plain = true }
+        equal(code: fn(&Deps, &Deps) -> bool) { code.equal = Some(code) }
+        same_parts(code: fn(&Deps, &Deps, usize) -> bool) { code.same_parts = Some(code) }
+        reload_on(code: Async) { code.reload_on = Some(Code::Async(code)) }
+        once() { keys.once = true }
+        mentions_stop() { keys.mentions_stop = true }
+        mentions_app() { keys.mentions_app = true }
+        mentions_request() { keys.mentions_request = true }
+        options(code: Async) { code.options = Some(Code::Async(code)) }
+        start(code: Async) { code.start = Some(Code::Async(code)) }
+        start_blocking(code: Blocking) { code.start = Some(Code::Blocking(code)) }
+        check(code: Async) { code.check = Some(Code::Async(code)) }
+        check_blocking(code: Blocking) { code.check = Some(Code::Blocking(code)) }
         release(code: fn(Deps, Args<'static>) -> BoxFuture<'static, ()>) {
-            release = Some(Release::Async(code))
+            code.release = Some(Release::Async(code))
         }
         release_blocking(code: fn(Deps, Args<'static>) -> BoxFuture<'static, ()>) {
-            release = Some(Release::Blocking(code))
+            code.release = Some(Release::Blocking(code))
         }
     }
 }

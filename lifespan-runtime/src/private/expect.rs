@@ -1,7 +1,9 @@
 //! Demands on the user's types and expressions. They are traits so that we can word the errors.
 
 use super::Fallible;
-use crate::{Builder, Lifespan, Task};
+use crate::builder::Builder;
+use crate::state::Lifespan;
+use crate::step::Task;
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
 type Never = <fn() -> ! as Returns>::Output;

@@ -9,9 +9,12 @@ use futures_util::{FutureExt, TryFutureExt};
 
 use super::Draft;
 use super::expect::BuilderOf;
-use crate::plan::{Args, Given, Output, Table, Value};
-use crate::state::{Deps, empty_cell};
-use crate::{BoxError, Builder, Lifespan, Plan};
+use crate::builder::Builder;
+use crate::per_request::{Outcome, RequestHead};
+use crate::plan::Plan;
+use crate::report::BoxError;
+use crate::state::{Handle, Lifespan, Origin};
+use crate::step::{Args, Deps, Given, Output, Steps, Table, Value};
 
 /// What an expression gives, once `?` has had its say.
 pub type Fallible<T> = Result<T, BoxError>;
@@ -90,7 +93,7 @@ impl Glue {
 
     pub fn mounted<A: Lifespan>(builder: Builder<A>) -> Option<Value> {
         assert!(
-            builder.faulty_plan.is_none(),
+            builder.injected.changed.is_none(),
             "inject a child's fault on the outermost builder, by its path: `child.field`"
         );
         Some(Box::new(builder.into_child()))
@@ -103,11 +106,11 @@ impl Glue {
         name: &'static str,
         concurrent: bool,
         has_drop: bool,
-        steps: &[fn() -> Draft],
+        drafts: &[fn() -> Draft],
         assemble: fn(&Deps) -> Value,
     ) -> Table {
-        let steps = steps.iter().map(|draft| draft().0);
-        Table { steps: steps.collect(), has_drop, ..table::<A>(name, concurrent, assemble) }
+        let fields = drafts.iter().map(|draft| draft().0);
+        Table { fields: fields.collect(), has_drop, ..table::<A>(name, concurrent, assemble) }
     }
 
     pub const fn scopes<A: Lifespan>() -> usize {
@@ -132,20 +135,36 @@ impl Deps {
     }
 }
 
+/// The names that higher layers supply.
+impl Args<'_> {
+    /// The borrow of `Deps` is the handle's scope.
+    pub fn app<'d, A: Lifespan>(&mut self, _scope: &'d Deps) -> Handle<'d, A> {
+        Handle::lease(self.supplied::<Origin>()).expect("a task ends before any release")
+    }
+
+    pub fn request(&mut self) -> Box<RequestHead> {
+        Box::new(self.supplied())
+    }
+
+    pub fn outcome(&mut self) -> Outcome {
+        self.supplied()
+    }
+}
+
 /// Stands for a value in code that is only type-checked.
 pub fn any<T>() -> T {
     unreachable!("generated code never gets here")
 }
 
-/// A table with no steps yet.
+/// A table with no fields yet.
 pub fn table<A: Lifespan>(
     name: &'static str,
     concurrent: bool,
     assemble: fn(&Deps) -> Value,
 ) -> Table {
     let type_id = std::any::TypeId::of::<A>();
-    let cell = empty_cell::<A>;
-    Table { type_id, name, concurrent, has_drop: false, steps: Vec::new(), cell, assemble }
+    let code = Steps { assemble: Some(assemble), ..Steps::new::<A>() };
+    Table { type_id, name, concurrent, has_drop: false, fields: Vec::new(), code }
 }
 
 /// The builder that `inputs` start.
@@ -155,5 +174,5 @@ pub fn builder<A: Lifespan>(inputs: Vec<(usize, Option<Value>)>) -> Builder<A> {
 
 /// What `A::plan()` returns.
 pub fn plan<A: Lifespan>() -> Plan {
-    Plan::new(A::table())
+    Plan::new(A::table()).0
 }

@@ -6,9 +6,9 @@ use std::ops::Deref;
 use axum::extract::{FromRequest, FromRequestParts};
 use axum::response::IntoResponse;
 
-use crate::plan::Table;
-use crate::state::{Contains, RequestKey};
-use crate::{Handle, Key, Lifespan, Link, PerRequest, RouterState};
+use crate::per_request::PerRequest;
+use crate::state::{Contains, Handle, Key, Lifespan, Link, RequestKey, RouterState};
+use crate::step::Table;
 
 /// The router's state, as far as the handler's arguments reveal it.
 pub struct State<S>(PhantomData<S>);

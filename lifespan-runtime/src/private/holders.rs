@@ -7,7 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use crate::state::{Deps, Stored};
+use crate::step::{Deps, Stored};
 
 trait Source<T>: Send + Sync {
     fn get(&self) -> Option<&T>;

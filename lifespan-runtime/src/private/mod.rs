@@ -19,10 +19,11 @@ pub use self::draft::Draft;
 pub use self::glue::*;
 pub use self::holders::{Field, NoAccessor, OptionalField};
 pub use self::type_checks::{AfterChecks, Check};
-pub use crate::entry::{Flavor, MainOutput, main};
 pub use crate::per_request::RequestHead;
-pub use crate::plan::{Args, Code, Given, Kind, Options, Output, Release, Step, Table, Value};
-pub use crate::state::{Contains, Deps, MountKey, RequestKey};
+pub use crate::plan::{Declared, Keys, Kind, OnChange, OnError};
+pub use crate::process::main::{Flavor, MainOutput, main};
+pub use crate::state::{Contains, MountKey, RequestKey};
+pub use crate::step::{Args, Code, Deps, Given, Options, Output, Release, Steps, Table, Value};
 pub use crate::{__builder_methods as builder_methods, __extract as extract};
 
 /// Names a private type from a public impl without a `private_interfaces` error.

@@ -4,9 +4,11 @@
 use std::time::Duration;
 
 use super::Fallible;
-use crate::Retry;
+use crate::step::Retry;
 
-pub use self::{timeout as check_timeout, timeout as every, timeout as release_timeout};
+pub use self::{
+    timeout as check_timeout, timeout as every, timeout as reload_every, timeout as release_timeout,
+};
 
 pub fn when(value: impl Condition) -> Fallible<bool> {
     Ok(value.get())

@@ -1,30 +1,13 @@
-//! What the engine asks of a server, and what the frameworks' servers share.
-
-#[cfg(feature = "_http")]
-mod address;
-#[cfg(feature = "_http")]
-pub(crate) mod connection;
-#[cfg(feature = "_hyper")]
-pub(crate) mod hyper;
-#[cfg(feature = "_hyper")]
-mod probe_server;
-#[cfg(feature = "_http")]
-pub(crate) mod probes;
-#[cfg(all(unix, feature = "_http"))]
-mod socket_file;
+//! What the engine asks of a server.
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-#[cfg(feature = "_http")]
-pub use self::address::Address;
-#[cfg(feature = "_hyper")]
-pub use self::probe_server::ProbeServer;
-use crate::run::Run;
-use crate::tracker::Tracker;
-use crate::{BoxError, Lifespan, Link};
+use crate::base::tracker::Tracker;
+use crate::report::BoxError;
+use crate::state::{Access, Lifespan, Link};
 
 /// What [`Builder::serve`](crate::Builder::serve) takes: one server, an `Option`, a tuple or a
 /// `Vec` of them, or `()` for none.
@@ -105,13 +88,13 @@ pub(crate) struct Bound {
 
 #[derive(Clone)]
 pub(crate) struct ServerContext {
-    pub(crate) run: Arc<Run>,
+    pub(crate) access: Arc<Access>,
     pub(crate) gate: Gate,
 }
 
 impl ServerContext {
     pub(crate) fn link<A: Lifespan>(&self) -> Link<A> {
-        Link::new(self.run.slot, 0)
+        Link::new(self.access.slot, 0)
     }
 }
 
@@ -124,6 +107,8 @@ pub(crate) struct Gate {
     pub(crate) closing: CancellationToken,
     /// The connections are being aborted.
     pub(crate) out_of_time: CancellationToken,
+    /// The teardown is over, or the runtime has gone.
+    pub(crate) ended: CancellationToken,
     /// Every task that can run a handler. The stop waits for these, and at last aborts them.
     pub(crate) connections: Arc<Tracker>,
 }

@@ -7,9 +7,8 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::{JoinHandle, Key, Lease, Link, Origin};
-use crate::control::Cause;
-use crate::stop::WATCHES_THE_STOP;
-use crate::{Health, Stop};
+use crate::base::{Stop, WATCHES_THE_STOP};
+use crate::report::{Cause, Health};
 
 /// Derefs to one field or, as `Handle<'_, AppState>`, to the whole state.
 ///
@@ -100,7 +99,7 @@ impl<K: Key> Handle<'_, K> {
 
     /// A link to the struct that has this field; see [`Link`] for an example.
     pub fn link(this: &Self) -> Link<K::State> {
-        Link::new(this.lease.origin.run().slot, this.lease.origin.scope)
+        Link::new(this.lease.origin.access().slot, this.lease.origin.scope)
     }
 
     /// Begins a clean stop of the whole service, and returns at once.
@@ -117,7 +116,7 @@ impl<K: Key> Handle<'_, K> {
     /// # }
     /// ```
     pub fn request_stop(this: &Self) {
-        this.lease.origin.run().control.stop(Cause::Requested);
+        this.lease.origin.reporter().control.stop(Cause::Requested);
     }
 
     /// Fires when work that uses this handle should finish: with the requests or, for a task's
@@ -138,8 +137,7 @@ impl<K: Key> Handle<'_, K> {
 
     /// Runs the checks as `/readyz` does, sharing their results with it; see [`Health`].
     pub async fn health(this: &Self) -> Health {
-        let run = this.lease.origin.run();
-        run.board.checked(&run.plan).await
+        this.lease.origin.reporter().checked_health().await
     }
 }
 

@@ -1,7 +1,7 @@
 //! The type-level names of a struct's fields.
 
 use super::Link;
-use crate::plan::Table;
+use crate::step::Table;
 
 /// A struct that has the [`#[lifespan]`](crate::lifespan) attribute, which is the only way to
 /// implement this trait.
@@ -30,6 +30,14 @@ pub trait Lifespan: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     const SCOPES: usize;
 
+    /// Whether it, or a struct that it mounts, has a field that can be replaced.
+    #[doc(hidden)]
+    const REPLACEABLE: bool = false;
+
+    /// The same for a resource that reloads or restarts.
+    #[doc(hidden)]
+    const RELOADS: bool = false;
+
     #[doc(hidden)]
     fn table() -> Table;
 }
@@ -55,6 +63,8 @@ pub trait Key: 'static {
     type Value: Send + Sync + 'static;
     #[doc(hidden)]
     const INDEX: usize;
+    #[doc(hidden)]
+    const REPLACEABLE: bool = false;
 }
 
 #[diagnostic::do_not_recommend]
@@ -62,6 +72,7 @@ impl<A: Lifespan> Key for A {
     type State = A;
     type Value = A;
     const INDEX: usize = A::FIELDS;
+    const REPLACEABLE: bool = <A as Lifespan>::REPLACEABLE;
 }
 
 /// The key of a `#[mount]` field.

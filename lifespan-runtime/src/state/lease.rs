@@ -3,11 +3,11 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::Stored;
-use super::store::StoreGuard;
-use crate::plan::{NodeId, ScopeId};
-use crate::run::{Owner, Run};
-use crate::tracker::{Label, Ticket};
+use super::{Access, Owner};
+use crate::base::tracker::{Label, Ticket};
+use crate::plan::ScopeId;
+use crate::report::{FieldId, Reporter};
+use crate::step::{StoreGuard, Stored};
 
 /// Aligned so that the counts of two threads' leases never share a cache line.
 #[repr(align(128))]
@@ -21,42 +21,53 @@ pub(crate) struct Lease<V> {
 pub(crate) struct Origin {
     /// The struct that has the field.
     pub(crate) scope: ScopeId,
-    pub(crate) node: NodeId,
+    pub(crate) field: FieldId,
     pub(crate) owner: Arc<Owner>,
-    guard: StoreGuard,
+    access: Arc<Access>,
+    _guard: StoreGuard,
     _ticket: Ticket,
 }
 
 impl<V: Send + Sync + 'static> Lease<V> {
     /// `None` once the field has been released.
     pub(crate) fn new(origin: Origin) -> Option<Arc<Self>> {
-        let value = Stored::new(origin.run().store.get(origin.node)?);
+        let value = Stored::new(origin.access.fields.store.get(origin.field)?);
         Some(Arc::new(Self { value, origin }))
     }
 }
 
 impl Origin {
-    pub(crate) fn new(run: &Arc<Run>, scope: ScopeId, field: usize, owner: &Arc<Owner>) -> Self {
-        let node = run.plan.scopes[scope].values[field];
-        let ticket = run.leases.ticket(Label::of(node));
-        Self { scope, node, owner: owner.clone(), guard: StoreGuard::new(run), _ticket: ticket }
-    }
-
-    /// For the struct itself, which comes after its fields.
-    pub(crate) fn of_state(run: &Arc<Run>, scope: ScopeId, owner: &Arc<Owner>) -> Self {
-        Self::new(run, scope, run.plan.scopes[scope].values.len() - 1, owner)
+    pub(crate) fn new(
+        access: &Arc<Access>,
+        scope: ScopeId,
+        field: FieldId,
+        owner: &Arc<Owner>,
+    ) -> Self {
+        Self {
+            scope,
+            field,
+            owner: owner.clone(),
+            access: access.clone(),
+            _guard: StoreGuard::new(&access.fields.store),
+            _ticket: access.leases.ticket(Label::of(field)),
+        }
     }
 
     pub(crate) fn held_at(&self, site: &'static Location<'static>) -> Self {
-        let ticket = self.run().holds.ticket(self.label(site));
-        Self { owner: self.owner.clone(), guard: self.guard.clone(), _ticket: ticket, ..*self }
+        let (owner, access, _guard) =
+            (self.owner.clone(), self.access.clone(), self._guard.clone());
+        Self { owner, access, _guard, _ticket: self.access.holds.ticket(self.label(site)), ..*self }
     }
 
     pub(crate) fn label(&self, site: &'static Location<'static>) -> Label {
-        Label { node: Some(self.node), site: Some(site) }
+        Label { field: Some(self.field), site: Some(site) }
     }
 
-    pub(crate) fn run(&self) -> &Arc<Run> {
-        self.guard.run()
+    pub(crate) fn access(&self) -> &Arc<Access> {
+        &self.access
+    }
+
+    pub(crate) fn reporter(&self) -> &Arc<Reporter> {
+        &self.access.fields.reporter
     }
 }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{Contains, Handle, Key, Lifespan, MountKey, Slot, Stored};
+use super::{Contains, Handle, Key, Lifespan, MountKey, Slot};
 use crate::plan::ScopeId;
+use crate::step::Stored;
 
 /// A router's state: a `Copy` pointer to a running `A`, which keeps nothing alive.
 ///
@@ -36,13 +37,14 @@ pub struct Link<A> {
     state: PhantomData<fn() -> A>,
 }
 
-/// Names a field by its extractor.
+/// Names a field by its extractor, such as `app_state::Db`; see [`Link`] for an example.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not name a field that a link can reach",
     note = "name the field by its extractor, as in `link.field::<app_state::Db>()`",
     note = "a `#[per_request]` field exists only during a request: extract it in a handler"
 )]
 pub trait Extractor {
+    /// The field.
     type Key: Key;
 }
 

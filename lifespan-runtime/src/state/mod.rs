@@ -1,24 +1,21 @@
-//! Where values live, and the handles through which they are reached.
+//! Handles and links, through which users reach the fields.
 
-mod cell;
-mod deps;
+mod access;
 mod handle;
 mod key;
 mod lease;
 mod link;
+mod queue;
 mod shortcuts;
 mod slot;
 mod spawn;
-mod store;
 
-pub(crate) use self::cell::Stored;
-pub use self::cell::{Cell, empty_cell};
-pub use self::deps::Deps;
+pub(crate) use self::access::{Access, Owner};
 pub use self::handle::Handle;
 pub use self::key::{Contains, Key, Lifespan, MountKey, RequestKey, RouterState};
 pub(crate) use self::lease::{Lease, Origin};
 pub(crate) use self::link::Reason;
-pub use self::link::{Link, Unavailable};
+pub use self::link::{Extractor, Link, Unavailable};
+pub(crate) use self::queue::Queue;
 pub(crate) use self::slot::{Reservation, Slot};
 pub use self::spawn::JoinHandle;
-pub(crate) use self::store::Store;

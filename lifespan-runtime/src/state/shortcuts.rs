@@ -6,14 +6,14 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 
+use crate::base::sync::thread_local;
 use crate::plan::ScopeId;
-use crate::sync::thread_local;
 
 /// One field of one run.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub(super) slot: usize,
-    pub(super) generation: u64,
+    pub(super) run: u64,
     pub(super) scope: ScopeId,
     pub(super) field: usize,
 }
@@ -22,7 +22,7 @@ pub(super) struct Place {
 type Shortcut = Option<(u64, Box<dyn Any>)>;
 
 thread_local! {
-    /// By slot, scope and field, each with its generation. Slots are reused, so this stays small.
+    /// By slot, scope and field, each with the number of its run. Slots are reused, so this stays small.
     static SHORTCUTS: RefCell<Vec<Vec<Vec<Shortcut>>>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -34,9 +34,7 @@ pub(super) fn follow<L: Any>(place: Place) -> Option<Arc<L>> {
         .get(place.scope)?
         .get(place.field)?
     {
-        Some((generation, lease)) if *generation == place.generation => {
-            lease.downcast_ref::<Weak<L>>()?.upgrade()
-        }
+        Some((run, lease)) if *run == place.run => lease.downcast_ref::<Weak<L>>()?.upgrade(),
         _ => None,
     };
     // A thread that is ending has no shortcuts.
@@ -47,7 +45,7 @@ pub(super) fn remember(place: Place, lease: Box<dyn Any>) {
     let _ = SHORTCUTS.try_with(|shortcuts| {
         let mut shortcuts = shortcuts.borrow_mut();
         let fields = grown_to(grown_to(&mut shortcuts, place.slot), place.scope);
-        *grown_to(fields, place.field) = Some((place.generation, lease));
+        *grown_to(fields, place.field) = Some((place.run, lease));
     });
 }
 

@@ -1,7 +1,7 @@
 //! What a [`Link`](super::Link) points to.
 //!
 //! A link is `Copy` and keeps nothing alive, so it points to memory that is never freed: a slot,
-//! which one run after another reuses under a new generation. Each thread takes handles from leases
+//! which one run after another reuses under a new number. Each thread takes handles from leases
 //! in a shard of its own, so no counter is shared between cores.
 
 use std::any::Any;
@@ -10,38 +10,37 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::shortcuts::{self, Place};
-use super::{Lease, Origin};
+use super::{Access, Lease, Origin};
+use crate::base::sync::{AtomicU64, Mutex, Padded, Sharded};
 use crate::plan::ScopeId;
-use crate::run::Run;
-use crate::sync::{AtomicU64, Mutex, Padded, Sharded};
 
 type AnyLease = Arc<dyn Any + Send + Sync>;
 
 static FREE: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
-/// No run has this generation.
+/// No run has this number.
 const CLOSED: u64 = 0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     memory: &'static Memory,
-    generation: u64,
+    run: u64,
 }
 
 /// Aligned because every request reads it, so nothing that is written often may be its neighbour.
 #[repr(align(128))]
 struct Memory {
     number: usize,
-    /// The generation whose links work.
+    /// The run whose links work.
     open: AtomicU64,
     shards: Sharded<Padded<Mutex<Option<Shard>>>>,
 }
 
 struct Shard {
-    generation: u64,
+    run: u64,
     /// By scope and field, made on first use.
     leases: Vec<Vec<Option<AnyLease>>>,
-    run: Arc<Run>,
+    access: Arc<Access>,
 }
 
 impl Slot {
@@ -53,7 +52,7 @@ impl Slot {
         field: usize,
     ) -> Option<Arc<Lease<V>>> {
         // A lease outlives the close while it has a handle, but must give no more of them.
-        if self.memory.open.load(Acquire) != self.generation {
+        if self.memory.open.load(Acquire) != self.run {
             return None;
         }
         match shortcuts::follow(self.place(scope, field)) {
@@ -76,16 +75,16 @@ impl Slot {
 
     #[inline]
     fn place(self, scope: ScopeId, field: usize) -> Place {
-        Place { slot: self.memory.number, generation: self.generation, scope, field }
+        Place { slot: self.memory.number, run: self.run, scope, field }
     }
 
-    pub(crate) fn run(self) -> Option<Arc<Run>> {
-        self.with_shard(|shard| shard.run.clone())
+    pub(crate) fn access(self) -> Option<Arc<Access>> {
+        self.with_shard(|shard| shard.access.clone())
     }
 
     fn with_shard<R>(self, with: impl FnOnce(&mut Shard) -> R) -> Option<R> {
         let mut shard = self.memory.shards.mine().0.lock();
-        shard.as_mut().filter(|shard| shard.generation == self.generation).map(with)
+        shard.as_mut().filter(|shard| shard.run == self.run).map(with)
     }
 }
 
@@ -97,12 +96,13 @@ impl Shard {
         make: fn(Origin) -> Option<AnyLease>,
     ) -> Option<AnyLease> {
         if self.leases.is_empty() {
-            let scopes = self.run.plan.scopes.iter();
+            let scopes = self.access.fields.plan.scopes.iter();
             self.leases = scopes.map(|scope| vec![None; scope.values.len()]).collect();
         }
         let lease = &mut self.leases[scope][field];
         if lease.is_none() {
-            *lease = make(Origin::new(&self.run, scope, field, &self.run.requests));
+            let field = self.access.fields.plan.scopes[scope].values[field];
+            *lease = make(Origin::new(&self.access, scope, field, &self.access.requests));
         }
         lease.clone()
     }
@@ -118,17 +118,17 @@ impl Reservation {
             let number = SLOTS.fetch_add(1, Relaxed);
             let memory =
                 Memory { number, open: AtomicU64::new(CLOSED), shards: Sharded::default() };
-            Slot { memory: Box::leak(Box::new(memory)), generation: CLOSED + 1 }
+            Slot { memory: Box::leak(Box::new(memory)), run: CLOSED + 1 }
         };
         Self(FREE.lock().pop().unwrap_or_else(fresh))
     }
 
-    pub(crate) fn open(&self, run: &Arc<Run>) {
-        let generation = self.0.generation;
+    pub(crate) fn open(&self, access: &Arc<Access>) {
+        let run = self.0.run;
         for shard in self.0.memory.shards.iter() {
-            *shard.0.lock() = Some(Shard { generation, leases: Vec::new(), run: run.clone() });
+            *shard.0.lock() = Some(Shard { run, leases: Vec::new(), access: access.clone() });
         }
-        self.0.memory.open.store(generation, Release);
+        self.0.memory.open.store(run, Release);
     }
 
     /// Links stop working, and each lease ends with the last handle to it.
@@ -143,6 +143,6 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.close();
-        FREE.lock().push(Slot { generation: self.0.generation + 1, ..self.0 });
+        FREE.lock().push(Slot { run: self.0.run + 1, ..self.0 });
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Debug};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
@@ -11,9 +12,8 @@ use tokio::task::{self, AbortHandle, JoinError};
 use tracing::{Instrument, Span};
 
 use super::Origin;
-use crate::error::{Fault, error_in};
-use crate::journal::alert;
-use crate::tracker::Ticket;
+use crate::base::tracker::Ticket;
+use crate::report::{Event, Problem, Reporter, error_in};
 
 type CallSite = &'static Location<'static>;
 
@@ -65,40 +65,41 @@ impl<R: Debug> Future for JoinHandle<R> {
 
 impl<R: Debug> Debug for JoinHandle<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.debug_tuple("JoinHandle").field(&self.0.id()).finish()
     }
 }
 
 /// What the work gave. tokio drops it unread if the [`JoinHandle`] is gone.
-#[derive(Debug)]
 struct Unread<R: Debug> {
     output: Option<R>,
-    site: CallSite,
-    span: Span,
+    spawner: Spawner,
 }
 
-impl<R: Debug> Unread<R> {
-    /// A panic is logged at once, and still goes to the [`JoinHandle`].
-    fn new(caught: std::thread::Result<R>, site: CallSite) -> Self {
+struct Spawner {
+    site: CallSite,
+    span: Span,
+    reporter: Arc<Reporter>,
+}
+
+impl Spawner {
+    /// A panic is reported at once, and still goes to the [`JoinHandle`].
+    fn ended<R: Debug>(self, caught: std::thread::Result<R>) -> Unread<R> {
         let output = caught.unwrap_or_else(|panic| {
-            log_failure(site, &Fault::describe_panic(&*panic));
+            self.failed(&Problem::describe_panic(&*panic));
             resume_unwind(panic)
         });
-        Self { output: Some(output), site, span: Span::current() }
+        Unread { output: Some(output), spawner: self }
+    }
+
+    fn failed(&self, error: &str) {
+        self.span.in_scope(|| self.reporter.emit(Event::SpawnFailed { site: self.site, error }));
     }
 }
 
 impl<R: Debug> Drop for Unread<R> {
     fn drop(&mut self) {
-        if let Some(error) = self.output.as_ref().and_then(error_in) {
-            self.span.in_scope(|| log_failure(self.site, &error));
-        }
+        self.output.iter().filter_map(error_in).for_each(|error| self.spawner.failed(&error));
     }
-}
-
-fn log_failure(site: CallSite, error: &str) {
-    let on_stderr = format!("the work spawned at {site} failed: {error}");
-    alert!(error, { %site, error }, "spawned work failed", on_stderr);
 }
 
 impl Origin {
@@ -106,10 +107,11 @@ impl Origin {
     where
         F: Future<Output: Debug + Send> + Send + 'static,
     {
-        let work = AssertUnwindSafe(work).catch_unwind().map(move |it| Unread::new(it, site));
-        let work = work.in_current_span();
+        let spawner = self.spawner(site);
+        let work =
+            AssertUnwindSafe(work).catch_unwind().in_current_span().map(|it| spawner.ended(it));
         self.launch(site, |ticket, of_run| {
-            self.run().runtime.spawn(ticket.track(match of_run {
+            self.access().runtime.spawn(ticket.track(match of_run {
                 Some(of_run) => Either::Left(of_run.track(work)),
                 None => Either::Right(work),
             }))
@@ -121,16 +123,20 @@ impl Origin {
         site: CallSite,
         work: impl FnOnce() -> R + Send + 'static,
     ) -> JoinHandle<R> {
-        let span = Span::current();
+        let spawner = self.spawner(site);
         self.launch(site, |mut ticket, mut of_run| {
-            self.run().runtime.spawn_blocking(move || {
+            self.access().runtime.spawn_blocking(move || {
                 // A thread that has begun cannot be cut short.
                 of_run.iter_mut().chain([&mut ticket]).for_each(|ticket| ticket.finished = true);
                 let _tickets = (ticket, of_run);
-                let _span = span.entered();
-                Unread::new(catch_unwind(AssertUnwindSafe(work)), site)
+                let caught = spawner.span.in_scope(|| catch_unwind(AssertUnwindSafe(work)));
+                spawner.ended(caught)
             })
         })
+    }
+
+    fn spawner(&self, site: CallSite) -> Spawner {
+        Spawner { site, span: Span::current(), reporter: self.reporter().clone() }
     }
 
     fn launch<R: Debug>(

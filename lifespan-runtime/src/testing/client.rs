@@ -4,7 +4,9 @@ use axum::Router;
 use axum_test::TestServer;
 
 use crate::axum::PerRequestLayer;
-use crate::{Builder, Error, Handle, Lifespan, Link};
+use crate::builder::Builder;
+use crate::report::Error;
+use crate::state::{Handle, Lifespan, Link};
 
 /// Starts the lifespan, lends `test` a client of `router` and a handle to the state, and stops.
 ///

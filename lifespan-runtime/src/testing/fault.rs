@@ -3,8 +3,11 @@
 use std::future::pending;
 use std::panic::resume_unwind;
 
-use crate::plan::{Code, Node, Plan, Release, Role};
-use crate::{Action, BoxError, Builder, Lifespan};
+use crate::builder::Builder;
+use crate::plan::{Field, Plan, Role};
+use crate::report::{Action, BoxError};
+use crate::state::Lifespan;
+use crate::step::{Code, Release, Steps};
 
 /// What happens in place of a step's expression; see [`Inject`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,30 +54,29 @@ pub trait Inject<A: Lifespan>: Into<Builder<A>> {
     #[track_caller]
     fn inject(self, step: &str, action: Action, fault: Fault) -> Builder<A> {
         let mut builder = self.into();
-        let node = match find(&mut builder, step.trim(), action) {
-            Ok(node) => node,
+        match find(&mut builder, step.trim(), action) {
+            Ok((field, steps)) => fault.replace(field, steps, action),
             Err(mistake) => panic!("{mistake}"),
-        };
-        fault.replace(node, action);
-        node.injected = true;
+        }
+        builder.injected.paths.push(step.trim().to_owned());
         builder
     }
 }
 
 impl<A: Lifespan, B: Into<Builder<A>>> Inject<A> for B {}
 
-/// The node in the builder's own copy of the plan, or why the fault could never happen.
+/// The field in the builder's own copy of the plan, or why the fault could never happen.
 pub(super) fn find<'b, A: Lifespan>(
     builder: &'b mut Builder<A>,
     path: &str,
     action: Action,
-) -> Result<&'b mut Node, String> {
-    let plan = builder.faulty_plan.get_or_insert_with(|| Plan::new(A::table()));
-    let Some((id, node)) = plan.fields().find(|(_, node)| node.path == path) else {
-        let paths: Vec<_> = plan.fields().map(|(_, node)| node.path.as_str()).collect();
+) -> Result<(&'b mut Field, &'b mut Steps), String> {
+    let (plan, steps) = builder.injected.changed.get_or_insert_with(|| Plan::new(A::table()));
+    let Some((id, field)) = plan.declared().find(|(_, field)| field.path == path) else {
+        let paths: Vec<_> = plan.declared().map(|(_, field)| field.path.as_str()).collect();
         return Err(format!("`{}` has no step `{path}`; its steps are {paths:?}", plan.name()));
     };
-    let known = actions(node);
+    let known = actions(field, &steps[id]);
     if !known.contains(&action) {
         return Err(format!("`{path}` has no {action:?} to replace; it has {known:?}"));
     }
@@ -85,17 +87,16 @@ pub(super) fn find<'b, A: Lifespan>(
     if action == Action::Run && builder.given.without_tasks {
         return Err(format!("the builder is `without_tasks`, so `{path}` would not run"));
     }
-    Ok(&mut plan.nodes[id])
+    Ok((&mut plan.fields[id], &mut steps[id]))
 }
 
-/// What the node has an expression for.
-pub(super) fn actions(node: &Node) -> Vec<Action> {
-    let start = if matches!(node.role, Role::Task) { Action::Run } else { Action::Acquire };
-    let step = &node.step;
+/// What the field has an expression for.
+pub(super) fn actions(field: &Field, steps: &Steps) -> Vec<Action> {
+    let start = if matches!(field.role, Role::Task) { Action::Run } else { Action::Acquire };
     let actions = [
-        step.start.map(|_| start),
-        step.check.map(|_| Action::Check),
-        step.release.map(|_| Action::Release),
+        steps.start.map(|_| start),
+        steps.check.map(|_| Action::Check),
+        steps.release.map(|_| Action::Release),
     ];
     actions.into_iter().flatten().collect()
 }
@@ -123,19 +124,19 @@ macro_rules! functions {
 }
 
 impl Fault {
-    pub(super) fn replace(self, node: &mut Node, action: Action) {
+    pub(super) fn replace(self, field: &mut Field, steps: &mut Steps, action: Action) {
         let (code, release) = match self {
             Self::Error => functions!(Self::Error),
             Self::Panic => functions!(Self::Panic),
             Self::Hang => functions!(Self::Hang),
         };
         match action {
-            Action::Check => node.step.check = Some(code),
-            Action::Release => node.step.release = Some(release),
-            _ => node.step.start = Some(code),
+            Action::Check => steps.check = Some(code),
+            Action::Release => steps.release = Some(release),
+            _ => steps.start = Some(code),
         }
         // A task that is simply cancelled at its turn would not be hanging.
-        node.step.mentions_stop |= action == Action::Run;
+        field.keys.mentions_stop |= action == Action::Run;
     }
 
     async fn happen<T>(self) -> Result<T, BoxError> {

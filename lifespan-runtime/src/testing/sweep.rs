@@ -6,9 +6,11 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::fault::{Fault, actions, find};
-use crate::plan::{Args, Code, Options, Output, Plan, Role, unbox};
-use crate::state::Deps;
-use crate::{Action, Builder, Error, Failure, FailureKind, Handle, Health, Lifespan, Status};
+use crate::builder::Builder;
+use crate::plan::{Plan, Role};
+use crate::report::{Action, Error, Failure, FailureKind, Health, Status};
+use crate::state::{Handle, Lifespan};
+use crate::step::{Args, Code, Deps, Options, Output, Steps, unbox};
 
 /// The limit on an injected hang. Nothing is learned by waiting longer.
 const MOMENT: Duration = Duration::from_millis(1);
@@ -44,12 +46,12 @@ const MOMENT: Duration = Duration::from_millis(1);
 /// # }
 /// ```
 pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl FnMut() -> B) {
-    let plan = Plan::new(A::table());
+    let (plan, steps) = Plan::new(A::table());
     let name = plan.name();
     let health = builder().into().scope(async |app| Handle::health(&app).await).await;
     let health = health.unwrap_or_else(|error| panic!("`{name}` fails with no fault:\n{error}"));
 
-    for case in cases(&plan, &health) {
+    for case in cases(&plan, &steps, &health) {
         let Err(error) = case.run(builder().into()).await else { continue };
         if !error.failures().iter().all(|failure| case.explains(failure)) {
             panic!("`{name}` does not unwind after {case}:\n{error}");
@@ -57,15 +59,16 @@ pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl 
     }
 }
 
-fn cases<'p>(plan: &'p Plan, health: &Health) -> Vec<Case<'p>> {
+fn cases<'p>(plan: &'p Plan, steps: &[Steps], health: &Health) -> Vec<Case<'p>> {
     let mut cases = Vec::new();
-    for (_, node) in plan.fields() {
-        if matches!(node.role, Role::PerRequest) || health.status(&node.path) == Some(Status::Off) {
+    for (id, field) in plan.declared() {
+        if matches!(field.role, Role::PerRequest) || health.status(&field.path) == Some(Status::Off)
+        {
             continue;
         }
-        for action in actions(node) {
+        for action in actions(field, &steps[id]) {
             let faults = [Fault::Error, Fault::Panic, Fault::Hang];
-            cases.extend(faults.map(|fault| Case { path: &node.path, action, fault }));
+            cases.extend(faults.map(|fault| Case { path: &field.path, action, fault }));
         }
     }
     // A check shares its limit with the acquire before it, so its hang cannot be cut short.
@@ -81,23 +84,21 @@ struct Case<'p> {
 
 impl Case<'_> {
     async fn run<A: Lifespan>(&self, mut builder: Builder<A>) -> Result<(), Error> {
-        let Ok(node) = find(&mut builder, self.path, self.action) else { return Ok(()) };
-        self.fault.replace(node, self.action);
+        let Ok((field, steps)) = find(&mut builder, self.path, self.action) else { return Ok(()) };
+        self.fault.replace(field, steps, self.action);
         // The step is known to be switched on, so its `when` can go with its other settings.
         match (self.action, self.fault) {
-            (Action::Acquire, Fault::Hang) => node.step.options = Some(Code::Async(short_acquire)),
-            (Action::Release, Fault::Hang) => {
-                node.step.options = Some(Code::Async(short_release::<A>))
-            }
+            (Action::Acquire, Fault::Hang) => steps.options = Some(Code::Async(short_acquire)),
+            (Action::Release, Fault::Hang) => steps.options = Some(Code::Async(short_release::<A>)),
             (Action::Release, _) => {}
-            _ => node.step.options = None,
+            _ => steps.options = None,
         }
         if self.action == Action::Run {
             // It waits for no other task, and its hang ends at its turn to stop.
-            node.after.clear();
-            node.step.mentions_stop = false;
+            field.after.clear();
+            field.keys.mentions_stop = false;
         }
-        let stops = self.action == Action::Run && self.fault != Fault::Hang && !node.step.recovers;
+        let stops = self.action == Action::Run && self.fault != Fault::Hang && !field.restarts();
 
         let body = async |app: Handle<'_, A>| {
             if stops {
@@ -134,9 +135,9 @@ fn short_acquire<'f>(_: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
 
 /// Keeps the step's other settings, without which its acquire may never succeed.
 fn short_release<'f, A: Lifespan>(deps: &'f Deps, args: Args<'f>) -> BoxFuture<'f, Output> {
-    let plan = Plan::new(A::table());
-    let written = plan.fields().find(|(_, node)| node.path == deps.step());
-    let written = written.and_then(|(_, node)| node.step.options);
+    let (plan, steps) = Plan::new(A::table());
+    let written = plan.declared().find(|(_, field)| field.path == deps.path());
+    let written = written.and_then(|(id, _)| steps[id].options);
     Box::pin(async move {
         let options = match written {
             Some(Code::Async(options)) => options(deps, args).await?.map(unbox),

@@ -13,13 +13,13 @@ use tower::{Service, ServiceExt, service_fn};
 
 use super::handles::Target;
 use super::{deadline, health};
-use crate::BoxError;
-use crate::journal::log_error;
-use crate::server::ServerContext;
-use crate::server::connection::Peer;
-use crate::server::hyper::{
+use crate::base::output::log_error;
+use crate::http::connection::Peer;
+use crate::http::hyper::{
     Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc, prepared,
 };
+use crate::report::BoxError;
+use crate::server::ServerContext;
 
 /// A service that a gRPC server can run.
 #[diagnostic::on_unimplemented(
@@ -75,9 +75,10 @@ pub(super) struct Grpc {
 
 impl Protocol for Grpc {
     fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond {
-        let health = self.health.clone().map(|names| health::service(context.run.clone(), names));
+        let health = self.health.clone().map(|names| health::service(context.clone(), names));
         let tcp = TcpConnectInfo { local_addr: peer.local_addr(), remote_addr: peer.remote_addr() };
-        let (longest, per_request) = (self.timeout, context.run.plan.has_per_request_fields());
+        let (longest, per_request) =
+            (self.timeout, context.access.fields.plan.has_per_request_fields());
 
         Box::new(move |mut request| {
             let asked = deadline::asked_for(request.headers());

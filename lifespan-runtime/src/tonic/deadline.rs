@@ -12,7 +12,7 @@ use http_body::{Frame, SizeHint};
 use tokio::time::{Sleep, sleep, timeout};
 use tonic::Status;
 
-use crate::server::hyper::{EndBy, Response};
+use crate::http::hyper::{EndBy, Response};
 
 /// For a client to make room for the status after its deadline. Then its stream is reset.
 const GRACE: Duration = Duration::from_millis(500);

@@ -3,10 +3,10 @@
 use http::{Method, Uri, Version};
 use tonic::{Code, Extensions, Status};
 
+use crate::per_request::PerRequest;
 use crate::per_request::upload::ReadAhead;
 use crate::per_request::{RequestHead, RequestScope};
-use crate::state::{Contains, RequestKey};
-use crate::{Lifespan, Link, PerRequest, Unavailable};
+use crate::state::{Contains, Lifespan, Link, RequestKey, Unavailable};
 
 /// The call's URI, which a `tonic::Request` no longer has.
 #[derive(Clone)]

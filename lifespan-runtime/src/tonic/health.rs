@@ -11,7 +11,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-use crate::run::Run;
+use crate::server::ServerContext;
 
 /// Checks run only when someone asks, so a watcher asks this often.
 const WATCH_EVERY: Duration = Duration::from_secs(1);
@@ -23,13 +23,16 @@ pub(super) fn is_for(uri: &Uri) -> bool {
     uri.path().starts_with("/grpc.health.v1.Health/")
 }
 
-pub(super) fn service(run: Arc<Run>, names: Arc<[&'static str]>) -> HealthServer<Reporter> {
-    HealthServer::new(Reporter { run, names })
+pub(super) fn service(
+    context: ServerContext,
+    names: Arc<[&'static str]>,
+) -> HealthServer<Reporter> {
+    HealthServer::new(Reporter { context, names })
 }
 
 #[derive(Clone)]
 pub(super) struct Reporter {
-    run: Arc<Run>,
+    context: ServerContext,
     names: Arc<[&'static str]>,
 }
 
@@ -41,8 +44,8 @@ impl Reporter {
         if !name.is_empty() && !self.names.contains(&name) {
             return ServingStatus::ServiceUnknown;
         }
-        let checked = self.run.board.checked(&self.run.plan);
-        match self.run.gate.draining.run_until_cancelled(checked).await {
+        let checked = self.context.access.fields.reporter.checked_health();
+        match self.context.gate.draining.run_until_cancelled(checked).await {
             Some(health) if health.is_ready() => ServingStatus::Serving,
             _ => ServingStatus::NotServing,
         }
@@ -51,7 +54,7 @@ impl Reporter {
     /// `None` once the listeners close, so that a watcher does not hold up the stop. Any earlier,
     /// and clients would call again in a loop for the rest of the drain.
     async fn change(&self, name: &str, last: Option<ServingStatus>) -> Option<ServingStatus> {
-        let gate = &self.run.gate;
+        let gate = &self.context.gate;
         loop {
             let is_final = gate.draining.is_cancelled();
             let status = self.status(name).await;

@@ -6,9 +6,12 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::calls::{Grpc, GrpcService};
+use crate::http::Address;
+use crate::http::hyper::HttpServer;
+use crate::report::BoxError;
 use crate::server::ServerSpec;
-use crate::server::hyper::HttpServer;
-use crate::{Address, BoxError, Handle, Lifespan, Link, Servers};
+use crate::server::Servers;
+use crate::state::{Handle, Lifespan, Link};
 
 /// A gRPC server for [`Builder::serve`](crate::Builder::serve); the [module](crate::tonic) has an
 /// example.

@@ -15,12 +15,12 @@ use lifespan::Lifespan;
 
 /// The names of the fields that `step` mentions, in the order of their declaration.
 fn mentions<A: Lifespan>(step: &str) -> Vec<&'static str> {
-    let steps = A::table().steps;
+    let steps = A::table().fields;
     let mut mentions = steps.iter().find(|it| it.name == step).unwrap().mentions.to_vec();
     mentions.sort_unstable();
     mentions.into_iter().map(|index| steps[index].name).collect()
 }
 
 fn steps<A: Lifespan>() -> Vec<&'static str> {
-    A::table().steps.iter().map(|step| step.name).collect()
+    A::table().fields.iter().map(|step| step.name).collect()
 }

@@ -139,7 +139,6 @@ async fn a_failed_start_shows_what_failed_what_was_unfinished_and_what_was_relea
         &[
             "App stopped in 1.05s",
             "  (start)  ██████████████████████████████████████··   1.00s",
-            "  cache    ······································▏·     0ms",
             "  db       ······································██    50ms  failed",
             "  critical path: (start) → db (1.05s)",
         ],

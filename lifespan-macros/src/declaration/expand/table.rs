@@ -85,7 +85,7 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
         quote_spanned!(span=> .#list(&[#(#indices),*]))
     });
     let flags = [
-        ("recovers", field.has(Key::OnError)),
+        (if field.kind == Kind::Task { "restarts" } else { "degrades" }, field.has(Key::OnError)),
         ("once", field.has(Key::Once)),
         ("mentions_stop", field.uses(Provided::Stop)),
         ("mentions_app", field.uses(Provided::App)),

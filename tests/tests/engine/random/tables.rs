@@ -11,7 +11,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lifespan::__private::{
-    self, Args, Code, Deps, Given, Kind, Options, Output, Release, Step, Table,
+    self, Args, Code, Declared, Deps, Given, Keys, Kind, OnError, Options, Output, Release, Steps,
+    Table,
 };
 use lifespan::{BoxError, Builder, Handle, Lifespan, Retry, Stop, Task};
 use tokio::runtime;
@@ -46,12 +47,10 @@ impl Lifespan for Root {
             drop(current_world().begin(0, 0, Job::Ready));
             Box::pin(async { Ok(None) })
         });
-        table.steps.push(step(&world, 0));
-        table.steps.push(Step {
-            start: Some(ready),
-            once: true,
-            ..Step::new::<Task>("ready", Kind::Task)
-        });
+        table.fields.push(step(&world, 0));
+        let code = Steps { start: Some(ready), ..Steps::new::<Task>() };
+        let keys = Keys { once: true, ..Keys::default() };
+        table.fields.push(Declared { keys, ..Declared::new("ready", Kind::Task, code) });
         table
     }
 }
@@ -82,7 +81,7 @@ pub fn builder(world: &Arc<World>) -> Builder<Root> {
     })
 }
 
-fn step(world: &World, id: usize) -> Step {
+fn step(world: &World, id: usize) -> Declared<Steps> {
     let steps = &world.case.steps;
     let spec = &steps[id];
     let name = format!("{}s{id}", if spec.underscored { "_" } else { "" }).leak();
@@ -91,19 +90,19 @@ fn step(world: &World, id: usize) -> Step {
         ids.iter().map(|id| siblings.binary_search(id).unwrap()).collect::<Vec<_>>().leak()
     };
     let holding = |kind| match spec.drop {
-        Some(_) => Step::new::<Dropping>(name, kind),
-        None => Step::new::<usize>(name, kind),
+        Some(_) => Declared::new(name, kind, Steps::new::<Dropping>()),
+        None => Declared::new(name, kind, Steps::new::<usize>()),
     };
     let plain = match spec.role {
         Role::Input => return holding(Kind::Input),
         Role::Resource => holding(Kind::Resource),
-        Role::Hook => Step::new::<()>(name, Kind::Hook),
-        Role::Task => Step::new::<Task>(name, Kind::Task),
+        Role::Hook => Declared::new(name, Kind::Hook, Steps::new::<()>()),
+        Role::Task => Declared::new(name, Kind::Task, Steps::new::<Task>()),
         Role::Mount => {
             let mut table =
                 __private::table::<Nested>("Nested", spec.concurrent, |_| Box::new(Nested));
-            table.steps.extend(spec.fields.iter().map(|field| step(world, *field)));
-            Step::new::<()>(name, Kind::Mount(Box::new(table)))
+            table.fields.extend(spec.fields.iter().map(|field| step(world, *field)));
+            Declared::new(name, Kind::Mount(Box::new(table)), Steps::new::<()>())
         }
     };
     let (start, check, release) = match (spec.role, spec.blocking) {
@@ -115,18 +114,20 @@ fn step(world: &World, id: usize) -> Step {
             Some(Release::Blocking(blocking_release)),
         ),
     };
-    Step {
-        mentions: indices(&spec.mentions),
-        after: indices(&spec.after),
+    let code = Steps {
         options: (spec.off || spec.degrades || spec.retries > 0).then_some(Code::Async(options)),
         start: (spec.role == Role::Task || !spec.starts.is_empty()).then_some(start),
         check: spec.check.and(check),
         release: spec.release.and(release),
-        recovers: spec.degrades,
+        ..plain.code
+    };
+    let keys = Keys {
+        on_error: spec.degrades.then_some(OnError::Degrade),
         mentions_stop: spec.worker.is_some_and(|worker| worker.stop.is_some()),
         mentions_app: spec.spawned.is_some() || spec.hold.is_some(),
-        ..plain
-    }
+        ..Keys::default()
+    };
+    Declared { mentions: indices(&spec.mentions), after: indices(&spec.after), keys, code, ..plain }
 }
 
 fn current_world() -> Arc<World> {
@@ -143,7 +144,7 @@ struct Actor {
 
 impl Actor {
     fn of(deps: &Deps) -> Self {
-        let id = deps.step().rsplit('s').next().unwrap().parse().unwrap();
+        let id = deps.path().rsplit('s').next().unwrap().parse().unwrap();
         Self { world: current_world(), id, attempt: 0 }
     }
 

@@ -1,0 +1,10 @@
+//! Building blocks that know nothing of fields, handles or servers.
+
+pub(crate) mod output;
+mod stop;
+pub(crate) mod sync;
+pub(crate) mod time;
+pub(crate) mod tracker;
+
+pub use self::stop::Stop;
+pub(crate) use self::stop::WATCHES_THE_STOP;

@@ -1,0 +1,147 @@
+//! The task that runs one attempt to acquire, and then stays on for what `cx` attached.
+//!
+//! Helpers and clean-ups borrow earlier fields, so the task that owns those borrows polls them.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
+
+use super::attached::Attached;
+use super::attempt::Failed;
+use super::limit::Limit;
+use crate::report::{Action, FieldId, Problem};
+use crate::step::{Args, Called, Code, Deps, Fields, ProviderSlot, caught, on_thread, until};
+
+pub(super) enum News {
+    /// The acquire is over. This comes once.
+    Settled {
+        result: Called,
+        has_attachments: bool,
+    },
+    Failed(Action, Problem),
+}
+
+pub(super) struct AcquireTask {
+    /// Closes when the task has ended, and so holds no field.
+    pub(super) events: mpsc::UnboundedReceiver<News>,
+    abandon: Option<oneshot::Sender<()>>,
+    wind_down: Option<oneshot::Sender<Limit>>,
+    /// `cx.stop()` fires even if nothing was attached, and so the task is long gone.
+    _stop: DropGuard,
+}
+
+/// The task's ends of the [`AcquireTask`]'s channels.
+struct Orders {
+    abandon: oneshot::Receiver<()>,
+    wind_down: oneshot::Receiver<Limit>,
+    stop: CancellationToken,
+}
+
+impl AcquireTask {
+    pub(super) fn spawn(
+        fields: &Arc<Fields>,
+        id: FieldId,
+        code: Code,
+        provider: ProviderSlot,
+    ) -> Self {
+        let (reports, events) = mpsc::unbounded_channel();
+        let (abandon, abandoned) = oneshot::channel();
+        let (wind_down, winding_down) = oneshot::channel();
+        let stop = CancellationToken::new();
+        let orders = Orders { abandon: abandoned, wind_down: winding_down, stop: stop.clone() };
+        let fields = fields.clone();
+        tokio::spawn(async move {
+            acquire_and_attend(&fields, id, code, provider, orders, &reports).await
+        });
+        Self {
+            events,
+            abandon: Some(abandon),
+            wind_down: Some(wind_down),
+            _stop: stop.drop_guard(),
+        }
+    }
+
+    /// Once the acquire is over: resolves when a helper fails, which may be never.
+    pub(super) async fn failure(slot: &mut Option<Self>) -> Failed {
+        if let Some(task) = slot
+            && let Some(News::Failed(action, problem)) = task.events.recv().await
+        {
+            return (action, problem);
+        }
+        std::future::pending().await
+    }
+
+    /// Drops the acquire, unless it is over or on a thread.
+    pub(super) fn abandon(&mut self) {
+        self.abandon = None;
+    }
+
+    /// Unwinds the attachments, and ends soon after `limit` unless one blocks its thread.
+    pub(super) fn wind_down(&mut self, limit: &Limit) {
+        if let Some(order) = self.wind_down.take() {
+            let _ = order.send(limit.clone());
+        }
+    }
+}
+
+/// What a step's `acquire` or `run` starts with: its mentions, and the values of `take = [..]`.
+pub(super) async fn supplies(fields: &Arc<Fields>, id: FieldId) -> (Deps, Args<'static>) {
+    let (mut deps, mut taken) = (fields.mentions(id), Vec::new());
+    for &field in &fields.plan[id].takes {
+        // Earlier fields that mention it are up, but their steps may not have dropped their `Deps` yet.
+        let Some(mut cell) = fields.store.remove(field).await else { continue };
+        taken.push(Arc::get_mut(&mut cell).and_then(|cell| cell.take()));
+        // Keep the empty cell in the store. Without it, the dependencies of the taken field could be
+        // released while the step that took its value still runs.
+        fields.store.put(field, cell.clone());
+        deps = deps.with_own(Some(cell));
+    }
+    (deps, Args { taken: taken.into_iter(), ..Args::default() })
+}
+
+async fn acquire_and_attend(
+    fields: &Arc<Fields>,
+    id: FieldId,
+    code: Code,
+    provider: ProviderSlot,
+    mut orders: Orders,
+    reports: &mpsc::UnboundedSender<News>,
+) {
+    let (deps, args) = tokio::select! {
+        biased;
+        supplies = supplies(fields, id) => supplies,
+        _ = &mut orders.abandon => return,
+    };
+    let Orders { abandon, wind_down, stop } = orders;
+    let (deps, span) = (deps.with_provider(&provider), fields.span(id, Action::Acquire));
+    match code {
+        Code::Async(code) => {
+            let (cx, attached) = Attached::new(fields, id, stop, reports);
+            let acquire = until(abandon, caught(code(&deps, args.with_cx(Some(cx)))));
+            let acquire = acquire.map(|result| result?.ok_or_else(Problem::cancelled));
+            attend(attached, acquire.instrument(span).boxed(), wind_down).await;
+        }
+        Code::Blocking(code) => {
+            let (cx, attached) = Attached::new(fields, id, stop, reports);
+            let acquire = on_thread(move || code(&deps, args.with_cx(Some(cx))));
+            attend(attached, acquire.instrument(span).boxed(), wind_down).await;
+        }
+    }
+}
+
+async fn attend<'f>(
+    mut attached: Attached<'f, '_>,
+    acquire: BoxFuture<'f, Called>,
+    wind_down: oneshot::Receiver<Limit>,
+) {
+    let result = attached.beside_helpers(acquire).await;
+    let has_attachments = attached.any();
+    let _ = attached.reports.send(News::Settled { result, has_attachments });
+    if has_attachments && let Ok(limit) = attached.beside_helpers(wind_down).await {
+        attached.unwind(&limit).await;
+    }
+}

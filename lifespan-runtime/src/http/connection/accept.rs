@@ -1,0 +1,234 @@
+//! Accepts connections until the stop, and then those that already wait.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpListener, TcpStream};
+#[cfg(unix)]
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{Instant, sleep};
+
+use super::Peer;
+use super::lost::Lost;
+use super::socket::Socket;
+use crate::base::output::log_error;
+use crate::http::address::Listener;
+#[cfg(unix)]
+use crate::http::socket_file::SocketFile;
+use crate::report::BoxError;
+use crate::server::Gate;
+
+/// After an error such as EMFILE, which would otherwise come back at once.
+const PAUSE: Duration = Duration::from_millis(50);
+const LOG_EVERY: Duration = Duration::from_secs(5);
+
+/// For handshakes that have begun: several round trips within a data centre.
+const HANDSHAKE: Duration = Duration::from_millis(5);
+
+/// Emptying the backlog ends here, even if clients connect as fast as they are taken.
+const LONGEST_BACKLOG: usize = 65_536;
+
+/// The kernel probes a connection that has been quiet for this long, and fails it if the client's
+/// machine is gone. Nothing else would end a quiet HTTP/1 stream or WebSocket.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
+
+type Accepted = (Box<dyn Socket>, Peer);
+
+pub(crate) async fn accept(
+    listener: Listener,
+    gate: Gate,
+    mut serve: impl FnMut(Accepted),
+) -> Result<(), BoxError> {
+    let closing = gate.closing.child_token();
+    let listener = Registered::new(listener)?;
+    let mut logged: Option<Instant> = None;
+    while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok(accepted) => serve(accepted),
+            Err(error) if is_the_peers_doing(&error) => {}
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                return Err(format!("the socket is not listening: {error}").into());
+            }
+            Err(error) => {
+                if logged.is_none_or(|logged| logged.elapsed() >= LOG_EVERY) {
+                    log_error("cannot accept connections; trying again", error);
+                    logged = Some(Instant::now());
+                }
+                closing.run_until_cancelled(sleep(PAUSE)).await;
+            }
+        }
+    }
+    Ok(close(listener, serve).await?)
+}
+
+/// Closing a listener resets what is in its backlog, and those clients may have sent a request.
+///
+/// This has as long as the requests have: the stop aborts it together with them.
+async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) -> io::Result<()> {
+    if listener.refuse_new_clients() {
+        sleep(HANDSHAKE).await;
+    }
+    // Ask the kernel rather than tokio, which may not have heard of them yet.
+    let listener = listener.into_socket()?;
+    for _ in 0..LONGEST_BACKLOG {
+        match listener.accept().and_then(|(socket, peer)| adopt(socket, &peer)) {
+            Ok(accepted) => serve(accepted),
+            Err(error) if is_the_peers_doing(&error) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::InvalidInput) =>
+            {
+                break;
+            }
+            // File descriptors come free as the other connections close.
+            Err(error) => {
+                let mut blocked = Blocked(Some(error));
+                let (waiting, ()) = tokio::join!(has_backlog(&listener), sleep(PAUSE));
+                blocked.0 = None;
+                if !waiting {
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reports the backlog if the stop gives up while this error keeps it from being accepted.
+struct Blocked(Option<io::Error>);
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        if let Some(error) = &self.0 {
+            Lost::Queued { reason: &format_args!("cannot accept them: {error}") }.report();
+        }
+    }
+}
+
+/// Without a free descriptor, `accept` fails whether or not a client waits.
+#[cfg(unix)]
+#[allow(deprecated, reason = "its successor is unsafe, and a `BorrowedFd` cannot be closed")]
+async fn has_backlog(listener: &socket2::Socket) -> bool {
+    use std::os::fd::AsFd;
+
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    let Ok(listener) = AsyncFd::with_interest(listener.as_fd(), Interest::READABLE) else {
+        return true;
+    };
+    tokio::time::timeout(PAUSE, listener.readable()).await.is_ok()
+}
+
+#[cfg(not(unix))]
+async fn has_backlog(_: &socket2::Socket) -> bool {
+    true
+}
+
+fn is_the_peers_doing(error: &io::Error) -> bool {
+    use ErrorKind::{ConnectionAborted, ConnectionRefused, ConnectionReset, Interrupted};
+    matches!(error.kind(), ConnectionAborted | ConnectionRefused | ConnectionReset | Interrupted)
+}
+
+fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accepted> {
+    socket.set_nonblocking(true)?;
+    match peer.as_socket() {
+        Some(peer) => Ok(tcp(TcpStream::from_std(socket.into())?, peer)),
+        #[cfg(unix)]
+        None => Ok(unix(UnixStream::from_std(socket.into())?)),
+        #[cfg(not(unix))]
+        None => Err(ErrorKind::Unsupported.into()),
+    }
+}
+
+fn tcp(stream: TcpStream, peer: SocketAddr) -> Accepted {
+    // hyper already writes whole messages, so Nagle's algorithm would only delay them.
+    let _ = stream.set_nodelay(true);
+    let _ = keep_alive(&SockRef::from(&stream));
+    let peer = Peer::tcp(&stream, peer);
+    (Box::new(stream), peer)
+}
+
+/// Leaves alone the settings that a socket has inherited from a listener of the user's.
+fn keep_alive(socket: &socket2::Socket) -> io::Result<()> {
+    if socket.keepalive()? {
+        return Ok(());
+    }
+    let probes = TcpKeepalive::new().with_time(PROBE_AFTER);
+    #[cfg(any(target_os = "linux", target_os = "macos", windows))]
+    let probes = probes.with_interval(Duration::from_secs(15));
+    socket.set_tcp_keepalive(&probes)
+}
+
+#[cfg(unix)]
+fn unix(stream: UnixStream) -> Accepted {
+    let peer = Peer::unix(&stream);
+    (Box::new(stream), peer)
+}
+
+enum Registered {
+    Tcp {
+        listener: TcpListener,
+        exclusive: bool,
+    },
+    #[cfg(unix)]
+    Unix(Option<SocketFile>, UnixListener),
+}
+
+impl Registered {
+    fn new(listener: Listener) -> io::Result<Self> {
+        match listener {
+            Listener::Tcp { listener, exclusive } => {
+                Ok(Self::Tcp { listener: TcpListener::from_std(listener)?, exclusive })
+            }
+            #[cfg(unix)]
+            Listener::Unix(file, listener) => {
+                Ok(Self::Unix(file, UnixListener::from_std(listener)?))
+            }
+        }
+    }
+
+    async fn accept(&self) -> io::Result<Accepted> {
+        match self {
+            Self::Tcp { listener, .. } => {
+                listener.accept().await.map(|(stream, peer)| tcp(stream, peer))
+            }
+            #[cfg(unix)]
+            Self::Unix(_, listener) => Ok(unix(listener.accept().await?.0)),
+        }
+    }
+
+    fn into_socket(self) -> io::Result<socket2::Socket> {
+        match self {
+            Self::Tcp { listener, .. } => listener.into_std().map(Into::into),
+            #[cfg(unix)]
+            Self::Unix(_, listener) => listener.into_std().map(Into::into),
+        }
+    }
+
+    /// Returns whether from now on only handshakes that have begun can add to the backlog.
+    fn refuse_new_clients(&mut self) -> bool {
+        match self {
+            Self::Tcp { listener, exclusive } => {
+                *exclusive && hide(&SockRef::from(&*listener)).is_ok()
+            }
+            // Dropping it removes the socket's path.
+            #[cfg(unix)]
+            Self::Unix(file, _) => file.take().is_some(),
+        }
+    }
+}
+
+/// A listener that is tied to a network interface which does not exist matches no new SYN, so the
+/// kernel refuses those at once. Its backlog and its half-open connections are not affected.
+#[cfg(target_os = "linux")]
+fn hide(listener: &socket2::Socket) -> io::Result<()> {
+    // On Linux this one option serves IPv6 too.
+    listener.bind_device_by_index_v4(std::num::NonZero::new(i32::MAX.cast_unsigned()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn hide(_: &socket2::Socket) -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
+}

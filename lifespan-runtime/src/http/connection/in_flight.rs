@@ -1,0 +1,74 @@
+//! A request, from its head to the end of its response's body.
+
+use std::sync::Arc;
+
+use super::activity::{Activity, Busy, Flag};
+use super::lost::{Cause, Lost};
+use crate::base::output::log;
+use crate::report::Problem;
+
+/// How the log names a request: without the query, which may hold secrets.
+pub(crate) trait RequestLine {
+    fn method_and_path(&self) -> (&str, &str);
+}
+
+/// Reports the request when it is dropped, if the server is why its response was not sent whole.
+pub(crate) struct InFlight<L: RequestLine> {
+    activity: Arc<Activity>,
+    /// `None` once it is shared.
+    busy: Option<Busy>,
+    pub(crate) line: L,
+    /// The HTTP library has taken the whole response.
+    pub(crate) answered: Flag,
+    /// The library dropped a piece of the response that it had taken.
+    pub(crate) cut: Flag,
+    /// The client took nothing of this HTTP/2 stream for too long.
+    pub(crate) stalled: Flag,
+}
+
+impl<L: RequestLine> InFlight<L> {
+    pub(crate) fn new(activity: &Arc<Activity>, http2: bool, line: L) -> Self {
+        activity.count_request();
+        activity.http2.set(http2);
+        let [answered, cut, stalled] = Default::default();
+        Self {
+            activity: activity.clone(),
+            busy: Some(activity.busy()),
+            line,
+            answered,
+            cut,
+            stalled,
+        }
+    }
+
+    /// For the pieces of a response to hold until they are written. They do not keep the connection
+    /// busy, or a client that never takes the last one could keep it open for ever.
+    #[cfg(feature = "_hyper")]
+    pub(crate) fn share(mut self) -> Arc<Self> {
+        self.busy = None;
+        Arc::new(self)
+    }
+
+    pub(crate) fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    pub(crate) fn log_failure(&self, problem: &Problem) {
+        let (_, path) = self.line.method_and_path();
+        log!(error, path, error = problem.to_string(), "handler failed");
+    }
+}
+
+impl<L: RequestLine> Drop for InFlight<L> {
+    fn drop(&mut self) {
+        let (method, path) = self.line.method_and_path();
+        if !self.answered.get() || self.cut.get() {
+            let stall = self.stalled.get().then_some(Cause::Stall);
+            if let Some(cause) = stall.or(self.activity.cause_of_loss()) {
+                Lost::Request { method, path, cause }.report();
+            }
+        } else if self.busy.is_some() {
+            self.activity.unsent.add(method, path);
+        }
+    }
+}

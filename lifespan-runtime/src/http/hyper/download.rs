@@ -1,0 +1,188 @@
+//! A response's body on its way to the client: whether all of it gets there, and how soon.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use axum::body::{Body, Bytes};
+use http::header::CONTENT_LENGTH;
+use http::{Method, StatusCode, Uri};
+use http_body::{Body as _, Frame, SizeHint};
+use hyper::body::Buf;
+use tokio::time::Instant;
+
+use super::Response;
+use super::stream_limit::{EndBy, reset_at};
+use crate::http::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
+
+pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
+
+type Next<T> = Poll<Option<Result<Frame<T>, axum::Error>>>;
+
+pub(super) struct Download {
+    body: Body,
+    /// What is left of the `content-length`. At 0, hyper drops an HTTP/1 body without asking again.
+    declared: Option<u64>,
+    over: Over,
+}
+
+enum Over {
+    Http1 { in_flight: InFlight, _limit: Option<ConnectionLimit> },
+    Http2(Stream),
+}
+
+/// Closes an HTTP/1 connection at a response's [`EndBy`], unless it is dropped first.
+struct ConnectionLimit;
+
+impl ConnectionLimit {
+    fn set(time: Instant) -> Self {
+        reset_at(Some(time));
+        Self
+    }
+}
+
+impl Drop for ConnectionLimit {
+    fn drop(&mut self) {
+        reset_at(None);
+    }
+}
+
+struct Stream {
+    in_flight: Arc<InFlight>,
+    /// Of a chunk that is handed over in pieces.
+    rest: Bytes,
+    /// When the client counts as stalled, unless hyper has asked for more by then.
+    stalls_at: Option<Instant>,
+    end_by: Option<Instant>,
+}
+
+impl Download {
+    pub(super) fn track(mut response: Response, in_flight: InFlight) -> http::Response<Self> {
+        let http2 = in_flight.activity().http2.get();
+        let head_only = in_flight.line.0 == Method::HEAD;
+        let no_content =
+            matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+        // hyper leaves these bodies out on HTTP/1 only. On HTTP/2 they are a protocol error.
+        if http2 && (head_only || no_content) {
+            let length = std::mem::take(response.body_mut()).size_hint().exact();
+            if let Some(length) = length.filter(|&length| length > 0 && !no_content) {
+                response.headers_mut().entry(CONTENT_LENGTH).or_insert(length.into());
+            }
+        }
+        let declared = match response.body().size_hint().exact() {
+            None => {
+                response.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok())
+            }
+            exact => exact,
+        };
+        let empty = response.body().is_end_stream() || declared == Some(0);
+        in_flight.answered.set(head_only || no_content || empty);
+
+        let end_by = response.extensions().get().map(|EndBy(time)| *time);
+        let over = if http2 {
+            let in_flight = in_flight.share();
+            Over::Http2(Stream { in_flight, rest: Bytes::new(), stalls_at: None, end_by })
+        } else {
+            Over::Http1 { in_flight, _limit: end_by.map(ConnectionLimit::set) }
+        };
+        response.map(|body| Self { body, declared, over })
+    }
+
+    fn in_flight(&self) -> &InFlight {
+        match &self.over {
+            Over::Http1 { in_flight, .. } => in_flight,
+            Over::Http2(stream) => &stream.in_flight,
+        }
+    }
+
+    fn held_back(&self) -> u64 {
+        match &self.over {
+            Over::Http1 { .. } => 0,
+            Over::Http2(stream) => stream.rest.len() as u64,
+        }
+    }
+}
+
+impl http_body::Body for Download {
+    type Data = Piece;
+    type Error = axum::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Next<Piece> {
+        let Self { body, declared, over } = &mut *self;
+        let (frame, of) = match over {
+            Over::Http1 { .. } => (ready!(Pin::new(body).poll_frame(cx)), None),
+            Over::Http2(stream) => {
+                (ready!(stream.poll_piece(body, cx)), Some(stream.in_flight.clone()))
+            }
+        };
+        let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
+        if let Some((left, data)) = declared.as_mut().zip(data) {
+            *left = left.saturating_sub(data.len() as u64);
+        }
+        let is_last = data.is_none() || self.declared == Some(0) || self.is_end_stream();
+        self.in_flight().answered.set(is_last);
+        Poll::Ready(frame.map(|frame| Ok(frame?.map_data(|bytes| Piece { bytes, of }))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.held_back() == 0 && self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        // hyper asks only before the first frame, when nothing is held back.
+        if self.held_back() == 0 { self.body.size_hint() } else { SizeHint::new() }
+    }
+}
+
+impl Stream {
+    fn poll_piece(&mut self, body: &mut Body, cx: &mut Context<'_>) -> Next<Bytes> {
+        let mut next = if self.rest.is_empty() {
+            Pin::new(body).poll_frame(cx)
+        } else {
+            Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.rest)))))
+        };
+        if let Poll::Ready(Some(Ok(frame))) = &mut next
+            && let Some(chunk) = frame.data_mut().filter(|chunk| chunk.len() > HTTP2_PIECE)
+        {
+            self.rest = chunk.split_off(HTTP2_PIECE);
+        }
+        // A body that has nothing to send is not waiting for its client.
+        self.stalls_at = next.is_ready().then(|| Instant::now() + IDLE_TIMEOUT);
+        reset_at(self.stalls_at.into_iter().chain(self.end_by).min());
+        next
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.in_flight.stalled.set(self.stalls_at.is_some_and(|time| time <= Instant::now()));
+    }
+}
+
+/// Bytes that HTTP/2 keeps until the client has room for them, which may be after the body's drop.
+pub(super) struct Piece {
+    bytes: Bytes,
+    of: Option<Arc<InFlight>>,
+}
+
+impl Buf for Piece {
+    fn remaining(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn chunk(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.bytes.advance(count);
+    }
+}
+
+impl Drop for Piece {
+    fn drop(&mut self) {
+        if let Some(request) = self.of.as_ref().filter(|_| !self.bytes.is_empty()) {
+            request.cut.set(true);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! One per-request value, from its acquire to its release.
+//!
+//! Both run as tracked tasks on the lifespan's runtime, so they outlive a request that is
+//! cancelled.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+
+use super::abandoned::unless_surplus;
+use super::{Outcome, RequestHead};
+use crate::base::output::log;
+use crate::base::time::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
+use crate::base::tracker::Label;
+use crate::report::{Action, Event, FieldId, Problem};
+use crate::state::{Access, Lease, Reason};
+use crate::step::{Args, Deps, Value, call, call_release};
+
+#[derive(Clone)]
+pub(super) struct RequestValue {
+    access: Arc<Access>,
+    pub(super) field: FieldId,
+    /// That of the first use, so that what is logged later still belongs to the request.
+    span: Span,
+    acquired: CancellationToken,
+    /// The request ended before the acquire did.
+    abandoned: CancellationToken,
+    /// Locked by the acquire, and then by whoever holds the value.
+    lent: Arc<Mutex<Lent>>,
+}
+
+pub(super) struct Lent {
+    pub(super) value: Option<Value>,
+    /// What the field mentions, the same for its acquire and its release. After `value`, which is
+    /// dropped first.
+    mentions: Option<Deps>,
+    lease: Option<Arc<Lease<()>>>,
+    /// The place in `Queue::unfinished_body`, if the request took it.
+    turn: Option<OwnedSemaphorePermit>,
+}
+
+impl RequestValue {
+    /// Begins the acquire. `head` is called only if that mentions `request`.
+    pub(super) fn begin(
+        lease: Arc<Lease<()>>,
+        turn: Option<OwnedSemaphorePermit>,
+        head: impl FnOnce() -> RequestHead,
+    ) -> Self {
+        let (access, field) = (lease.origin.access().clone(), lease.origin.field);
+        let supplied =
+            access.fields.plan[field].keys.mentions_request.then(|| Box::new(head()) as _);
+        let mentions = Some(access.fields.mentions(field));
+        let lent = Arc::new(Mutex::new(Lent { value: None, mentions, lease: Some(lease), turn }));
+        let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
+        let value = Self { access, field, span: Span::current(), acquired, abandoned, lent };
+
+        // Made out here, so that waiters wake even if the task never runs.
+        let (this, acquired) = (value.clone(), value.acquired.clone().drop_guard());
+        value.spawn(async move {
+            let _acquired = acquired;
+            this.attempt(Action::Acquire, this.acquire(Args { supplied, ..Args::default() })).await
+        });
+        value
+    }
+
+    pub(super) fn is_for(&self, lease: &Lease<()>) -> bool {
+        self.field == lease.origin.field && Arc::ptr_eq(&self.access, lease.origin.access())
+    }
+
+    pub(super) async fn acquired(&self) {
+        self.acquired.cancelled().await;
+    }
+
+    /// After [`Self::acquired`].
+    pub(super) fn try_lend(&self) -> Result<OwnedMutexGuard<Lent>, Reason> {
+        let lent = self.lent.clone().try_lock_owned().map_err(|_| Reason::InUse)?;
+        if lent.value.is_some() { Ok(lent) } else { Err(Reason::AcquireFailed) }
+    }
+
+    pub(super) fn is_acquiring(&self) -> bool {
+        !self.acquired.is_cancelled()
+    }
+
+    pub(super) fn abandon(&self) {
+        self.abandoned.cancel();
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        self.acquired.is_cancelled() && self.lent.try_lock().is_err()
+    }
+
+    /// Waits for the acquire and for any holder, and returns whether the release succeeded.
+    pub(super) async fn finish(&self, outcome: Outcome) -> bool {
+        self.acquired().await;
+        self.attempt(Action::Release, self.release(outcome)).await
+    }
+
+    /// The stop waits for `work`, and names this field if it overruns.
+    pub(super) fn spawn(
+        &self,
+        work: impl Future<Output = bool> + Send + 'static,
+    ) -> JoinHandle<bool> {
+        self.access.per_request.spawn(&self.access.runtime, Label::of(self.field), work)
+    }
+
+    /// One request's trouble does not fail the run.
+    pub(super) fn log(&self, action: Action, problem: Problem) {
+        let reporter = &self.access.fields.reporter;
+        let failure = &reporter.failure(Some(self.field), action, problem);
+        self.span.in_scope(|| reporter.emit(Event::RequestFailed { failure }));
+    }
+
+    /// Gives `None` once it has logged a problem. Each is logged at once, so that none hides another.
+    fn or_log<T>(&self, action: Action, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.log(action, problem)).ok()
+    }
+
+    async fn attempt(&self, action: Action, work: impl Future<Output = Option<()>>) -> bool {
+        // An expression catches its own panics, but a drop can panic too.
+        let result = AssertUnwindSafe(work).catch_unwind().instrument(self.span.clone()).await;
+        self.or_log(action, result.map_err(Problem::panic)).flatten().is_some()
+    }
+
+    async fn acquire(&self, args: Args<'static>) -> Option<()> {
+        let mut lent = self.lent.lock().await;
+        let Some(code) = self.access.fields.steps[self.field].start else { return Some(()) };
+        let queue = self.access.queue(self.field);
+        let acquire = pin!(call(code, lent.mentions.clone()?, args));
+        let acquire = unless_surplus(queue, self.abandoned.cancelled(), acquire);
+        let Some(result) = self.bound(Action::Acquire, acquire).await? else {
+            let field = &self.access.fields.plan[self.field].path;
+            log!(debug, %field, "dropped an acquire whose request is over");
+            return None;
+        };
+        lent.value = self.or_log(Action::Acquire, result)?;
+        Some(())
+    }
+
+    async fn release(&self, outcome: Outcome) -> Option<()> {
+        let mut lent = self.lent.lock().await;
+        let (_turn, _lease) = (lent.turn.take(), lent.lease.take());
+        let (mentions, own) = (lent.mentions.take()?, lent.value.take());
+        let Some(release) = self.access.fields.steps[self.field].release.filter(|_| own.is_some())
+        else {
+            return Some(());
+        };
+        let args = Args { own, supplied: Some(Box::new(outcome)), ..Args::default() };
+        let never = std::future::pending::<()>();
+        let release = call_release(release, mentions, args, never);
+        let (result, _rest) = self.bound(Action::Release, release).await?;
+        self.or_log(Action::Release, result)
+    }
+
+    /// Limits `work` by the field's timeout for `action`, or else by `step_timeout`.
+    async fn bound<T>(&self, action: Action, work: impl Future<Output = T>) -> Option<T> {
+        let own = self.access.fields.options[self.field].get().and_then(|options| match action {
+            Action::Release => options.release_timeout.zip(Some(RAISE_RELEASE_TIMEOUT)),
+            _ => options.timeout.zip(Some(RAISE_TIMEOUT)),
+        });
+        let (limit, raise) = own.unwrap_or((self.access.fields.step_timeout, RAISE_STEP_TIMEOUT));
+        // Pinned here, so that the timeout is logged before the work is dropped.
+        let work = pin!(work);
+        self.or_log(action, timeout(limit, work).await.map_err(|_| Problem::timeout(limit, raise)))
+    }
+}

@@ -1,0 +1,5 @@
+//! The process around a run: its `main`, its environment and its signals.
+
+pub(crate) mod main;
+pub(crate) mod settings;
+pub(crate) mod signals;

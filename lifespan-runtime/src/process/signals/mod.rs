@@ -1,0 +1,182 @@
+//! What each signal does: the first stops, a second Ctrl-C hurries, and a third exits.
+//!
+//! One thread receives the signals for the whole process, so all this works with a wedged runtime.
+
+mod deadline;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use slab::Slab;
+
+use self::deadline::Deadline;
+use crate::base::output::say;
+use crate::base::sync::Mutex;
+use crate::report::{Cause, Control, Signal};
+
+/// Signals this close together are one, since a wrapper forwards what its process group also got.
+const ECHO: Duration = Duration::from_millis(100);
+
+/// How long a program's own handler has to begin the stop; see [`Interest::UnlessHandled`].
+const OWN_HANDLER: Duration = Duration::from_secs(3);
+
+static SIGNALS: Mutex<Signals> =
+    Mutex::new(Signals { taken: false, last: None, asked: None, runs: Slab::new() });
+
+/// Whether a signal stops a run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Interest {
+    /// `serve` and `run`, which install the handlers.
+    Always,
+    /// `scope` and `start`. If an earlier run has installed the handlers, a signal can no longer
+    /// kill the process. So it stops this run, unless the program begins a stop by itself.
+    UnlessHandled,
+    /// `stop_on`.
+    Never,
+}
+
+struct Signals {
+    taken: bool,
+    last: Option<Instant>,
+    /// The signal that asked the process to stop. No lifespan starts after it.
+    asked: Option<Signal>,
+    /// Every lifespan that is up, however it was started.
+    runs: Slab<Registered>,
+}
+
+struct Registered {
+    interest: Interest,
+    control: Control,
+    deadline: Deadline,
+    /// 1 once a signal has asked it to stop, 2 once it is hurried.
+    urgency: u32,
+    /// The process is meant to end with this run.
+    ends_the_process: bool,
+}
+
+/// Registers the run until the future is dropped.
+pub(crate) fn listen(
+    control: &Control,
+    interest: Interest,
+    stop_timeout: Duration,
+) -> io::Result<impl Future<Output = ()> + use<>> {
+    let mut signals = SIGNALS.lock();
+    signals.catch_up();
+    if interest == Interest::Always && !signals.taken {
+        os::take(|| SIGNALS.lock().catch_up())?;
+        signals.taken = true;
+    }
+    let control = control.clone();
+    // A request or a release of a service that is still stopping may open a `scope` of its own.
+    let is_nested = interest != Interest::Always && signals.any_takes_signals();
+    if let Some(signal) = signals.asked.filter(|_| !is_nested) {
+        control.stop(Cause::Signal(signal));
+    }
+    let subscription = Subscription(signals.runs.insert(Registered {
+        interest,
+        control: control.clone(),
+        deadline: Deadline::new(stop_timeout),
+        urgency: 0,
+        ends_the_process: false,
+    }));
+    Ok(async move {
+        let subscription = subscription;
+        if interest == Interest::Always {
+            control.stopping.cancelled().await;
+            SIGNALS.lock().runs[subscription.0].deadline.arm();
+        }
+        std::future::pending().await
+    })
+}
+
+impl Signals {
+    /// Acts on the signals that have arrived. A run that begins or ends calls this first, so that a
+    /// signal meets the runs that were up when it came, however late our thread wakes.
+    fn catch_up(&mut self) {
+        os::arrived().into_iter().for_each(|signal| self.receive(signal));
+    }
+
+    fn any_takes_signals(&self) -> bool {
+        self.runs.iter().any(|(_, run)| run.interest == Interest::Always)
+    }
+
+    fn receive(&mut self, signal: Signal) {
+        let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
+        if self.any_takes_signals() {
+            self.stop(Interest::Always, signal, is_echo);
+        } else if self.runs.is_empty() {
+            // After a SIGTERM, the deadline of the run that got it ends the process.
+            let is_repeat = signal.terminates && self.asked.is_some_and(|first| first.terminates);
+            if !is_echo && !is_repeat {
+                os::act_as_by_default(signal);
+            }
+        } else if signal != Signal::HANG_UP {
+            self.leave_to_the_program(signal);
+        }
+    }
+
+    fn stop(&mut self, interest: Interest, signal: Signal, is_echo: bool) {
+        self.asked = self.asked.filter(|_| !signal.terminates).or(Some(signal));
+        let runs = self.runs.iter_mut().filter(|(_, run)| run.interest == interest);
+        runs.for_each(|(_, run)| run.receive(signal, is_echo));
+    }
+
+    /// Only runs that take no signals are up, and we cannot know whether the program has a handler.
+    fn leave_to_the_program(&self, signal: Signal) {
+        let waiting = self.runs.iter().filter(|(_, run)| run.interest == Interest::UnlessHandled);
+        let waiting: Vec<_> = waiting.map(|(_, run)| run.control.clone()).collect();
+        if waiting.is_empty() {
+            return;
+        }
+        let _ = thread::Builder::new().name("lifespan-signals".into()).spawn(move || {
+            thread::sleep(OWN_HANDLER);
+            if waiting.iter().any(|control| control.is_stopping()) {
+                return;
+            }
+            let mut signals = SIGNALS.lock();
+            signals.stop(Interest::UnlessHandled, signal, false);
+            for (_, run) in signals.runs.iter_mut().filter(|(_, run)| run.urgency > 0) {
+                (run.interest, run.ends_the_process) = (Interest::Always, true);
+            }
+            drop(signals);
+            say(format_args!("nothing has acted on {} for {OWN_HANDLER:?}; stopping", signal.name));
+        });
+    }
+}
+
+impl Registered {
+    fn receive(&mut self, signal: Signal, is_echo: bool) {
+        // The caller of a run that was stopping anyway never hears of the signal.
+        self.ends_the_process |=
+            signal.terminates || (self.urgency == 0 && self.control.is_stopping());
+        // Platforms repeat their SIGTERM, so only a person's Ctrl-C is a call to hurry.
+        if self.urgency > 0 && (signal.terminates || is_echo) {
+            return;
+        }
+        self.urgency += 1;
+        match self.urgency {
+            1 => {
+                self.control.stop(Cause::Signal(signal));
+                self.deadline.arm();
+            }
+            2 => self.control.hurried.cancel(),
+            _ => deadline::exit(128 + signal.number, "a third signal came; exiting at once".into()),
+        }
+    }
+}
+
+struct Subscription(usize);
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut signals = SIGNALS.lock();
+        signals.catch_up();
+        let run = signals.runs.remove(self.0);
+        if run.ends_the_process {
+            run.deadline.outlive_the_run();
+        }
+    }
+}

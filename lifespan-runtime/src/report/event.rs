@@ -1,0 +1,83 @@
+//! Everything that happens in a run, as data.
+
+use std::panic::Location;
+use std::time::Duration;
+
+use super::{Action, Failure, Phase, Status};
+
+/// Something that has happened in a run, from [`Builder::on_event`](crate::Builder::on_event).
+///
+/// The log, the timeline, systemd and metrics all hear these same events. A field is named by its
+/// path, such as `db` or `billing.db`.
+///
+/// ```
+/// use lifespan::{Event, lifespan};
+///
+/// #[lifespan]
+/// struct App {
+///     #[resource(acquire = 80)]
+///     port: u16,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+/// let (sender, steps) = std::sync::mpsc::channel();
+/// let builder = App::builder().on_event(move |event| {
+///     if let Event::Step { field, action, succeeded: true, .. } = event {
+///         let _ = sender.send(format!("{action} {field}"));
+///     }
+/// });
+/// builder.scope(async |_| ()).await?;
+/// assert_eq!(Vec::from_iter(steps.try_iter()), ["acquire port", "release port"]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's documentation explains its fields")]
+pub enum Event<'a> {
+    /// The run has entered `phase`, `elapsed` after its start began or, later on, its stop.
+    #[non_exhaustive]
+    Phase { phase: Phase, elapsed: Duration },
+    /// The stop begins. `cause` is a signal's name, `failure`, `requested` or `stop_on`.
+    #[non_exhaustive]
+    Stop { cause: &'a str },
+    /// A server accepts connections at `address`.
+    #[non_exhaustive]
+    Listening { address: &'a str },
+    /// A field's status in [`Health`](crate::Health) has changed.
+    #[non_exhaustive]
+    Status { field: &'a str, from: Status, to: Status },
+    /// None of a field's code runs: the builder has `replaced` its value, or is `without_tasks`.
+    #[non_exhaustive]
+    Skipped { field: &'a str, replaced: bool },
+    /// One attempt to acquire, a check, a run of a task or a release has ended. If it has not
+    /// `succeeded`, another event has the cause, unless a check has only failed again.
+    #[non_exhaustive]
+    Step { field: &'a str, action: Action, took: Duration, succeeded: bool },
+    /// An acquire or a release has gone on for another 5 s.
+    #[non_exhaustive]
+    SlowStep { field: &'a str, action: Action, elapsed: Duration },
+    /// The stop has waited another 5 s for `requests`, for the tasks that it names, or for `handles`.
+    #[non_exhaustive]
+    SlowStop { waiting_for: &'a str, elapsed: Duration },
+    /// An acquire or a task has failed, and is tried again after `delay`.
+    #[non_exhaustive]
+    Retry { failure: &'a Failure, delay: Duration },
+    /// Another failure that the run survives. `next` says how.
+    #[non_exhaustive]
+    Setback { failure: &'a Failure, next: &'a str },
+    /// A failure that fails the run, and that its [`Error`](crate::Error) will have.
+    #[non_exhaustive]
+    Failed { failure: &'a Failure },
+    /// A per-request field has failed in one request.
+    #[non_exhaustive]
+    RequestFailed { failure: &'a Failure },
+    /// Work spawned at `site` has panicked, or has given an `Err` that nobody awaited.
+    #[non_exhaustive]
+    SpawnFailed { site: &'static Location<'static>, error: &'a str },
+    /// In the stop, the requests have ended or been dropped, after `took`.
+    #[non_exhaustive]
+    RequestsEnded { took: Duration },
+    /// A task was told to stop `took` ago. It has `ended`, or else its share of the time has.
+    #[non_exhaustive]
+    TaskStopped { field: &'a str, took: Duration, ended: bool },
+}

@@ -1,0 +1,26 @@
+//! A step is one call of one of a field's expressions. This is all that it takes: the code, the
+//! values that it mentions, what it is given, and its limits.
+
+mod call;
+mod cell;
+mod code;
+mod cx;
+mod deps;
+mod fields;
+mod retry;
+mod store;
+mod task;
+
+pub(crate) use self::call::{Called, call, call_release, caught, drop_caught, on_thread, until};
+pub(crate) use self::cell::Stored;
+pub(crate) use self::cell::unbox;
+pub use self::cell::{Cell, Value, empty_cell};
+pub use self::code::{Args, Code, Given, Options, Output, Release, Steps, Table};
+pub(crate) use self::cx::Attachment;
+pub use self::cx::{Completion, Cx};
+pub use self::deps::Deps;
+pub(crate) use self::deps::ProviderSlot;
+pub(crate) use self::fields::Fields;
+pub use self::retry::Retry;
+pub(crate) use self::store::{Store, StoreGuard};
+pub use self::task::Task;
