@@ -17,6 +17,13 @@ fn resource(keys: &str) -> String {
     declaration::expand(TokenStream::new(), tokens(&item)).to_string()
 }
 
+/// A struct with `fields` below a replaceable `config` and an `input`.
+fn below_config(fields: &str) -> String {
+    let above = "#[resource(acquire = read(), reload)] config: C, #[input] input: I";
+    declaration::expand(TokenStream::new(), tokens(&format!("struct App {{ {above}, {fields} }}")))
+        .to_string()
+}
+
 fn main(options: &str) -> String {
     entry_point::expand(tokens(options), tokens("async fn main() {}")).to_string()
 }
@@ -53,6 +60,81 @@ fn each_mistake_gives_one_error_that_names_it() {
     for (output, message) in cases {
         assert!(output.contains(message), "{message}: {output}");
         assert_eq!(output.matches("compile_error").count(), 1, "{output}");
+    }
+}
+
+#[test]
+fn each_mistake_about_replacing_gives_one_error_that_names_it() {
+    let taker = "#[task(take = [input], run = f(input, stop))] t: Task";
+    let cases = [
+        ("#[resource(acquire = 1, release = f(config))] a: A", "`a` needs `on_change`"),
+        ("#[resource(acquire = 1, retry = config.n)] a: A", "`a` needs `on_change`"),
+        ("#[resource(acquire = f(config), on_error = restart)] a: A", "`a` needs `on_change`"),
+        (
+            "#[resource(acquire = f(config), on_change = rebuild)] a: A, #[resource(acquire = f(a))] b: B",
+            "it has `on_change = rebuild`",
+        ),
+        ("#[task(take = [input], run = f(config, stop))] t: Task", "cannot be used with `take`"),
+        (
+            "#[resource(acquire = f(config))] a: A, #[resource(take = [a], acquire = a)] b: B",
+            "not for a field that is taken",
+        ),
+        ("#[task(every = config.pause, run = ())] t: Task", "`every` is evaluated only once"),
+        ("#[task(once, workers = config.n, run = ())] t: Task", "`workers` is evaluated only once"),
+        ("#[resource(acquire = 1, reload_every = config.d)] a: A", "`reload_every` is evaluated"),
+        ("#[resource(acquire = 1, reload_on = f(config))] a: A", "`reload_on` is evaluated"),
+        (r#"#[resource(acquire = 1, reload_every = "0s")] a: A"#, "an interval above zero"),
+        (r#"#[resource(acquire = 1, reload = "1s")] a: A"#, "`reload` alone, `reload_every"),
+        ("#[resource(acquire = f(config), on_change = drop)] a: A", "only be `rebuild` or `keep`"),
+        ("#[mount(with = f(config), on_change = rebuild)] a: A", "can only be `keep`"),
+        ("#[hook(on_startup = f(config), on_change = rebuild)] a: ()", "can only be `keep`"),
+        ("#[hook(on_startup = f(config), on_change = keep)] a: ()", "as they are when it runs"),
+        ("#[per_request(acquire = f(config), on_change = keep)] a: A", "has no `on_change`"),
+        ("#[task(run = f(config), reload)] t: Task", "use `on_change = rebuild`"),
+        ("#[task(once, run = f(config), on_change = rebuild)] t: Task", "`once` is not rebuilt"),
+        (
+            "#[task(take = [input], run = f(config, stop), on_change = rebuild)] t: Task",
+            "`input` can be taken only once",
+        ),
+        ("#[resource(take = [input], acquire = input, reload)] a: A", "can be taken only once"),
+        (
+            "#[resource(acquire = f(config), on_change = rebuild)] a: A, #[resource(take = [a], acquire = a)] b: B",
+            "`a` cannot have `on_change = rebuild`",
+        ),
+        (&format!("#[resource(acquire = f(input), reload)] a: A, {taker}"), "acquired again later"),
+        (
+            &format!("#[resource(acquire = f(input, config), on_change = keep)] a: A, {taker}"),
+            "could still be using `input`",
+        ),
+    ];
+    for (fields, message) in cases {
+        let output = below_config(fields);
+        assert!(output.contains(message), "{message}: {output}");
+        assert_eq!(output.matches("compile_error").count(), 1, "{output}");
+    }
+}
+
+#[test]
+fn what_sees_the_current_values_needs_no_on_change() {
+    let output = below_config(
+        r#"#[hook(on_startup = f(config), on_shutdown = f(config))] hook: (),
+        #[per_request(acquire = f(config))] request_value: A,
+        #[task(every = "1s", run = f(config, app))] periodic: Task,
+        #[task(once, run = f(config, app))] single: Task,
+        #[resource(acquire = f(config), reload)] reloaded: A,
+        #[resource(acquire = f(config), on_change = keep)] kept: A,
+        #[resource(acquire = f(kept), after = [config])] later: A,
+        #[task(run = f(config, stop), on_change = rebuild)] rebuilt: Task,
+        #[task(run = f(rebuilt))] watcher: Task"#,
+    );
+    assert!(!output.contains("compile_error"), "{output}");
+}
+
+#[test]
+fn a_struct_without_replaceable_fields_gets_no_code_for_them() {
+    let output = resource("release = f(a.part)");
+    for word in ["REPLACEABLE", "RELOADS", "Pair", "plain", "fixed", "refuse_if"] {
+        assert!(!output.contains(word), "{word}: {output}");
     }
 }
 

@@ -15,6 +15,7 @@ const STRANGERS: &str = r#"
     _ __ _1 r#type self self_ Self crate super builder plan é 'a 'static 0 1.5 5s 1e400 - ; @ ? .
     "" "{" "{0} {self} {r#type} {_} {é:1$.*} {a²}" "99999999999999999999y" "1µs" b"x" () [] {}
     enum union fn async Option Clone none take after once blocking stop cx app cfg cfg_attr
+    reload reload_on on_change rebuild keep restart
 "#;
 
 fn declaration() -> TokenStream {
@@ -28,10 +29,12 @@ fn declaration() -> TokenStream {
                 acquire = { cx.defer(async {}); open(|x| x + config).await? }, check = db.ping()?,
                 release = db.close().await, timeout = "1m 30s", retry = 3, on_error = degrade,
             )] db: Option<Pool>,
+            #[resource(acquire = read()?, reload_every = "1m", reload_on = watch())] rules: Rules,
+            #[resource(acquire = open(rules.a.0, &rules.b), on_change = rebuild)] index: Index,
             #[hook(on_startup = (), on_shutdown = log!(db, a = 1), blocking, after = [db])] _h: (),
-            #[mount(when = true, with = Child::builder(db))] child: Option<Child<S>>,
+            #[mount(when = true, with = Child::builder(db), on_change = keep)] child: Option<Child<S>>,
             #[per_request(acquire = begin(request), release = end(tx, outcome))] tx: Tx,
-            #[task(take = [listener], run = select! { _ = stop => app })] server: Task,
+            #[task(take = [listener], run = select! { _ = stop => app }, on_change = keep)] server: Task,
             #[task(every = "5s", workers = 2, run = if let Some(db) = db { db })] tick: Task,
         }
     }

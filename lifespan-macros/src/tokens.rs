@@ -8,8 +8,8 @@ pub fn has_word(tokens: impl ToTokens, is_wanted: &dyn Fn(&Ident) -> bool) -> bo
     has(tokens, &|token| matches!(token, TokenTree::Ident(word) if is_wanted(word)))
 }
 
-pub fn has_question_mark(tokens: impl ToTokens) -> bool {
-    has(tokens, &|token| is_symbol(Some(token), "?"))
+pub fn has_symbol(tokens: impl ToTokens, symbols: &str) -> bool {
+    has(tokens, &|token| is_symbol(Some(token), symbols))
 }
 
 fn has(tokens: impl ToTokens, is_wanted: &dyn Fn(&TokenTree) -> bool) -> bool {

@@ -5,6 +5,7 @@ use std::io::Result;
 pub use lifespan::{Handle, Link, Stop, Task, lifespan};
 
 #[lifespan]
+#[derive(Debug)]
 pub struct AppState {
     #[resource(acquire = Pool::connect().await?)]
     db: Pool,
@@ -16,6 +17,12 @@ pub struct AppState {
 pub struct Billing {
     #[resource(acquire = "EUR".into())]
     currency: String,
+}
+
+#[lifespan]
+pub struct Settings {
+    #[resource(acquire = Config::default(), reload)]
+    config: Config,
 }
 
 #[derive(Debug, Default)]

@@ -7,9 +7,17 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::Parser;
-use syn::{Attribute, Fields, GenericParam, ItemStruct};
+use syn::{Attribute, Fields, GenericParam, Ident, ItemStruct};
 
 use crate::runtime::RuntimeCrate;
+
+/// An attribute of ours that tells the next run that a condition was decided.
+const MARK: &str = "__lifespan_conditional";
+
+/// Whether [`branch`] emitted this struct.
+pub fn remove_mark(attributes: &mut Vec<Attribute>) -> bool {
+    attributes.extract_if(.., |attribute| attribute.path().is_ident(MARK)).count() > 0
+}
 
 /// `None` once no condition is left.
 pub fn branch(
@@ -26,9 +34,10 @@ pub fn branch(
     let predicate = parameters.chain(fields).find_map(Condition::of)?.predicate;
     let [holds, fails] = [true, false].map(|holds| assume(item, &predicate.to_string(), holds));
     let root = runtime.root(Span::call_site());
+    let mark = Ident::new(MARK, Span::call_site());
     Some(quote! {
-        #[cfg(#predicate)] #[#root::lifespan(#options)] #holds
-        #[cfg(not(#predicate))] #[#root::lifespan(#options)] #fails
+        #[cfg(#predicate)] #[#root::lifespan(#options)] #[#mark] #holds
+        #[cfg(not(#predicate))] #[#root::lifespan(#options)] #[#mark] #fails
     })
 }
 

@@ -42,14 +42,33 @@ impl Kind {
                 Retry,
                 When,
                 OnError,
+                Reload,
+                ReloadEvery,
+                ReloadOn,
+                OnChange,
                 Blocking,
                 Take,
                 After,
             ],
-            Self::Task => &[Run, Every, Workers, Once, When, OnError, Blocking, Take, After],
-            Self::Hook => &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, Blocking, After],
-            Self::Mount => &[With, When, Take, After],
+            Self::Task => {
+                &[Run, Every, Workers, Once, When, OnError, OnChange, Blocking, Take, After]
+            }
+            Self::Hook => {
+                &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, OnChange, Blocking, After]
+            }
+            Self::Mount => &[With, When, OnChange, Take, After],
             Self::PerRequest => &[Acquire, Release, Timeout, ReleaseTimeout, After],
+        }
+    }
+
+    /// The values that `on_error` or `on_change` may have on this kind of field.
+    pub fn choices(self, key: Key) -> &'static [Choice] {
+        use Choice::*;
+        match (key, self) {
+            (Key::OnError, Self::Resource) => &[Degrade, Restart],
+            (Key::OnError, _) => &[Restart],
+            (_, Self::Resource | Self::Task) => &[Rebuild, Keep],
+            _ => &[Keep],
         }
     }
 
@@ -67,6 +86,10 @@ impl Kind {
             "if" | "enabled" | "condition" => Key::When,
             "retries" | "attempts" => Key::Retry,
             "interval" | "period" => Key::Every,
+            "refresh" | "reloadable" | "hot_reload" => Key::Reload,
+            "refresh_every" | "ttl" => Key::ReloadEvery,
+            "watch" => Key::ReloadOn,
+            "on_reload" | "rebuild" | "keep" => Key::OnChange,
             "depends_on" | "deps" | "requires" => Key::After,
             _ => return None,
         };
@@ -102,6 +125,10 @@ pub enum Key {
     Every,
     Workers,
     OnError,
+    Reload,
+    ReloadEvery,
+    ReloadOn,
+    OnChange,
     Blocking,
     Once,
     Take,
@@ -110,7 +137,7 @@ pub enum Key {
 
 impl Key {
     /// Every spelling, with an example of its use. A key's first spelling is its name.
-    const SPELLINGS: [(&str, Self, &str); 21] = [
+    const SPELLINGS: [(&str, Self, &str); 25] = [
         ("acquire", Self::Acquire, "acquire = connect().await?"),
         ("release", Self::Release, "release = value.close().await"),
         ("check", Self::Check, "check = value.ping().await?"),
@@ -128,21 +155,29 @@ impl Key {
         ("every", Self::Every, "every = \"30s\""),
         ("workers", Self::Workers, "workers = 4"),
         ("on_error", Self::OnError, "on_error = .."),
+        ("reload", Self::Reload, "reload"),
+        ("reload_every", Self::ReloadEvery, "reload_every = \"10m\""),
+        ("reload_on", Self::ReloadOn, "reload_on = changes(path)?"),
+        ("on_change", Self::OnChange, "on_change = .."),
         ("blocking", Self::Blocking, "blocking"),
         ("once", Self::Once, "once"),
         ("take", Self::Take, "take = [field]"),
         ("after", Self::After, "after = [field]"),
     ];
 
-    /// The keys that are evaluated once, just before their field starts, and only if `when` holds.
-    pub const SETTINGS: [Self; 6] = [
+    /// The keys that are evaluated just before their field starts, and only if `when` holds.
+    pub const SETTINGS: [Self; 7] = [
         Self::Timeout,
         Self::ReleaseTimeout,
         Self::CheckTimeout,
         Self::Retry,
         Self::Every,
         Self::Workers,
+        Self::ReloadEvery,
     ];
+
+    /// The keys that make a reload acquire their field again.
+    pub const RELOADS: [Self; 3] = [Self::Reload, Self::ReloadEvery, Self::ReloadOn];
 
     pub fn named(word: &str) -> Option<Self> {
         Self::SPELLINGS.iter().find(|(name, ..)| *name == word).map(|(_, key, _)| *key)
@@ -163,11 +198,39 @@ impl Key {
     pub fn is_setting(self) -> bool {
         self == Self::When || Self::SETTINGS.contains(&self)
     }
+
+    /// Whether its first value holds for the whole run, even if its field is built again.
+    pub fn is_evaluated_once(self) -> bool {
+        matches!(
+            self,
+            Self::When | Self::Every | Self::Workers | Self::ReloadEvery | Self::ReloadOn
+        )
+    }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+/// A value of `on_error` or of `on_change`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    Degrade,
+    Restart,
+    Rebuild,
+    Keep,
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Degrade => "degrade",
+            Self::Restart => "restart",
+            Self::Rebuild => "rebuild",
+            Self::Keep => "keep",
+        })
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use heck::ToUpperCamelCase;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
-use syn::{Attribute, Generics, Ident, Type, Visibility};
+use syn::{Attribute, Generics, Ident, Member, Type, Visibility};
 
-use super::language::{Key, Kind, Provided};
+use super::language::{Choice, Key, Kind, Provided};
 use super::types;
 use crate::runtime::RuntimeCrate;
 
@@ -18,6 +18,8 @@ pub struct Declaration {
     pub generics: Generics,
     pub options: Options,
     pub fields: Vec<Field>,
+    /// A `#[cfg]` was decided, so another build may have other fields and keys.
+    pub is_conditional: bool,
     /// The error for a field whose attribute is missing or unclear. That field may have been meant
     /// as an input, so the arguments of `builder` are unknown.
     pub unknown_inputs: Option<syn::Error>,
@@ -54,6 +56,25 @@ pub struct Relations {
     pub takes: Vec<usize>,
     pub taken_by: Option<usize>,
     pub is_mentioned: bool,
+    pub child_checks: Vec<ChildCheck>,
+}
+
+/// A mistake that depends on a mounted child's fields, which the macro cannot see. rustc reports
+/// `error` if `property` holds for the child.
+pub struct ChildCheck {
+    pub mount: usize,
+    pub property: Property,
+    pub error: syn::Error,
+}
+
+/// What a struct tells its parent, in a constant of `Lifespan`. It holds if it does for any field,
+/// at any depth.
+#[derive(Clone, Copy)]
+pub enum Property {
+    /// [`Field::is_replaceable`]
+    Replaceable,
+    /// [`Field::reloads_or_restarts`]
+    Reloads,
 }
 
 /// One `key = value` of a field's attribute.
@@ -65,9 +86,9 @@ pub struct KeyValue {
 }
 
 pub enum ParsedValue {
-    /// Only the key's presence matters: `blocking`, `once`, and `on_error`, which allows a single
-    /// value on each kind of field.
+    /// Only the key's presence matters: `blocking`, `once` and `reload`.
     Flag,
+    Choice(Choice),
     Fields(Vec<Ident>),
     Duration(Duration),
     /// `timeout = none`.
@@ -103,6 +124,8 @@ pub struct Name {
     pub ident: Ident,
     /// False where it may well be something else: a function, or a word in a macro's own syntax.
     pub is_variable: bool,
+    /// `db` and `url` in `config.db.url`. Empty if this use may depend on the whole value.
+    pub part: Vec<Member>,
 }
 
 pub struct Binding {
@@ -166,6 +189,62 @@ impl Field {
             .is_some_and(|expression| expression.binding(Target::Provided(provided)).is_some())
     }
 
+    /// Its `on_error` or `on_change`, if that has the value `choice`.
+    pub fn choice(&self, choice: Choice) -> Option<&KeyValue> {
+        let mut key_values = self.key_values.iter();
+        key_values.find(|it| matches!(it.value, ParsedValue::Choice(chosen) if chosen == choice))
+    }
+
+    pub fn chooses(&self, choice: Choice) -> bool {
+        self.choice(choice).is_some()
+    }
+
+    pub fn reloads(&self) -> bool {
+        Key::RELOADS.into_iter().any(|key| self.has(key))
+    }
+
+    pub fn reloads_or_restarts(&self) -> bool {
+        self.kind == Kind::Resource && (self.reloads() || self.chooses(Choice::Restart))
+    }
+
+    /// Whether it is built again when something that it mentions has changed.
+    pub fn rebuilds(&self) -> bool {
+        self.chooses(Choice::Rebuild) || self.reloads() && !self.chooses(Choice::Keep)
+    }
+
+    /// The key that lets its value be replaced while the service runs. A mount has none, although
+    /// its child's fields may.
+    pub fn replaced_through(&self) -> Option<&KeyValue> {
+        let mut keys = Key::RELOADS.into_iter().chain([Key::OnError]);
+        let key_value = keys.find_map(|key| self.key_value(key)).or(self.choice(Choice::Rebuild));
+        key_value.filter(|_| self.kind == Kind::Resource)
+    }
+
+    pub fn is_replaceable(&self) -> bool {
+        self.replaced_through().is_some()
+    }
+
+    /// Whether it is replaceable and only data, so that an equal value can stand in for a new one.
+    pub fn is_plain(&self) -> bool {
+        self.is_replaceable() && !self.has(Key::Release) && !self.uses(Provided::Cx)
+    }
+
+    pub fn is_endless_task(&self) -> bool {
+        self.kind == Kind::Task && !self.has(Key::Every) && !self.has(Key::Once)
+    }
+
+    /// Whether it goes on with what it mentioned at its start. Other fields see the values that are
+    /// current each time they run.
+    pub fn is_built_from_mentions(&self) -> bool {
+        matches!(self.kind, Kind::Resource | Kind::Mount) || self.is_endless_task()
+    }
+
+    /// The keys that `on_change` is about: those whose result outlives the values that they mention.
+    pub fn lasting_key_values(&self) -> impl Iterator<Item = &KeyValue> {
+        let all_last = self.is_built_from_mentions();
+        self.key_values.iter().filter(move |it| all_last || it.key.is_evaluated_once())
+    }
+
     /// The `T` of a field that is written `Option<T>`, and so may be absent.
     pub fn optional(&self) -> Option<&Type> {
         types::option_of(&self.ty).filter(|_| self.kind != Kind::PerRequest)
@@ -176,10 +255,10 @@ impl Field {
         self.optional().unwrap_or(&self.ty)
     }
 
-    /// Whether its `acquire` gives the `Option<T>` itself. Under `when` or `on_error`, `acquire`
+    /// Whether its `acquire` gives the `Option<T>` itself. Under `when` or `degrade`, `acquire`
     /// gives a `T`, and the runtime decides whether the field is absent.
     pub fn acquires_option(&self) -> bool {
-        self.optional().is_some() && !self.has(Key::When) && !self.has(Key::OnError)
+        self.optional().is_some() && !self.has(Key::When) && !self.chooses(Choice::Degrade)
     }
 
     /// Whether it is only ever moved, never shared, and so need not be `Sync`.
@@ -208,6 +287,23 @@ impl KeyValue {
         match &self.value {
             ParsedValue::Expression(expression) => Some(expression),
             _ => None,
+        }
+    }
+
+    /// The fields above that it borrows, each with the token that names it.
+    pub fn mentions(&self) -> impl Iterator<Item = (usize, &Ident)> {
+        let bindings = self.expression().into_iter().flat_map(|expression| &expression.bindings);
+        bindings.filter_map(|binding| match binding.target {
+            Target::Earlier(index) => Some((index, &binding.ident)),
+            _ => None,
+        })
+    }
+
+    /// Its key, and its value too if that is a choice: `on_error = restart`.
+    pub fn label(&self) -> String {
+        match self.value {
+            ParsedValue::Choice(choice) => format!("{} = {choice}", self.word),
+            _ => self.word.to_string(),
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Demands on the user's types and expressions. They are traits so that we can word the errors.
 
+use futures_util::Stream;
+
 use super::Fallible;
 use crate::builder::Builder;
 use crate::state::Lifespan;
-use crate::step::Task;
+use crate::step::{Args, Task};
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
 type Never = <fn() -> ! as Returns>::Output;
@@ -49,6 +51,24 @@ pub trait Verdict {
 impl Verdict for () {}
 #[diagnostic::do_not_recommend]
 impl Verdict for Never {}
+
+#[diagnostic::on_unimplemented(
+    message = "`reload_on` must give a `Stream` that is `Send`, but this is `{Self}`",
+    label = "not a stream whose items could each begin a reload",
+    note = "for a future, add `.await`; for a `Result`, add `?`",
+    note = "for a channel's receiver, use a wrapper from `tokio_stream::wrappers`"
+)]
+pub trait Triggers<'f> {
+    fn watch(self, args: &mut Args<'f>) -> Fallible<()>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'f, S: Stream + Send + 'f> Triggers<'f> for S {
+    fn watch(self, args: &mut Args<'f>) -> Fallible<()> {
+        args.reload_on(self);
+        Ok(())
+    }
+}
 
 #[diagnostic::on_unimplemented(
     message = "a `#[task]` field has the type `lifespan::Task`, not `{Self}`",

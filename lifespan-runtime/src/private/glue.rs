@@ -117,6 +117,20 @@ impl Glue {
         A::SCOPES
     }
 
+    pub const fn replaceable<A: Lifespan>() -> bool {
+        A::REPLACEABLE
+    }
+
+    pub const fn reloads<A: Lifespan>() -> bool {
+        A::RELOADS
+    }
+
+    /// In a constant, this is a compile error at the call.
+    #[track_caller]
+    pub const fn refuse_if(is_mistake: bool, message: &'static str) {
+        assert!(!is_mistake, "{}", message);
+    }
+
     /// Replaces the field at `index`.
     pub fn with<A>(mut builder: Builder<A>, index: usize, value: Option<Value>) -> Builder<A> {
         builder.given.values.push((index, value));

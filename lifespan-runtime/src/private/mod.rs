@@ -1,6 +1,7 @@
 //! Everything that generated code names. None of it is public API.
 
 pub mod classify;
+mod compare;
 mod draft;
 pub mod expect;
 pub mod extract;
@@ -15,6 +16,7 @@ mod holders;
 pub mod setting;
 mod type_checks;
 
+pub use self::compare::Pair;
 pub use self::draft::Draft;
 pub use self::glue::*;
 pub use self::holders::{Field, NoAccessor, OptionalField};

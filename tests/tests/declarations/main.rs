@@ -1,5 +1,6 @@
 //! Valid declarations compile, and mean what they say.
 
+mod changes;
 mod conditional_fields;
 mod expressions;
 mod extractors;

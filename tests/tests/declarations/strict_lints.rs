@@ -49,12 +49,18 @@ pub struct App {
         Private::open(1).await?
     })]
     degraded: Option<Private>,
+    #[resource(acquire = (*size, 1), reload_every = "1h", reload_on = futures_util::stream::pending::<()>())]
+    limits: (u8, u8),
+    #[resource(acquire = limits.0 + limits.1, on_change = rebuild)]
+    total: u8,
     #[resource(blocking, acquire = String::new(), release = drop(blocking))]
     blocking: String,
     #[hook(before_serving = (), after_serving = (), release_timeout = none)]
     hook: (),
     #[mount(with = Child::builder(*size), after = [hook])]
     child: Child,
+    #[resource(acquire = *child.size())]
+    copy: u8,
     #[per_request(acquire = request.uri.to_string(), release = assert!(outcome.is_success()))]
     uri: String,
     #[task(take = [text], run = consume(text, stop).await)]

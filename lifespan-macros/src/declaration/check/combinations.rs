@@ -2,7 +2,7 @@
 
 use proc_macro2::Ident;
 
-use crate::declaration::language::{Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Provided};
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::errors::{mistake, written};
@@ -29,7 +29,9 @@ fn check_type(field: &Field) -> syn::Result<()> {
             format!("nothing would ever make `{name}` `None`"),
             format!("add `when = ..`, or write `{name}: {}`", written(child)),
         ),
-        (Kind::Resource | Kind::Mount, None) if field.has(Key::When) || field.has(Key::OnError) => {
+        (Kind::Resource | Kind::Mount, None)
+            if field.has(Key::When) || field.chooses(Choice::Degrade) =>
+        {
             (
                 match field.has(Key::When) {
                     true => format!(
@@ -81,7 +83,10 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
         ));
     }
     let repeats = [Key::Retry, Key::OnError, Key::Every, Key::Workers];
-    let repeat = repeats.into_iter().find_map(|key| field.key_value(key));
+    let repeat = repeats.into_iter().chain(Key::RELOADS).find_map(|key| field.key_value(key));
+    if let Some(rebuild) = field.choice(Choice::Rebuild) {
+        check_rebuild(field, &rebuild.word)?;
+    }
     if let (Some(repeat), Some(taken)) = (repeat, field.listed(Key::Take).first()) {
         let (word, start) = (&repeat.word, field.kind.start().unwrap_or(Key::Run));
         return Err(mistake(
@@ -97,8 +102,34 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
     Ok(())
 }
 
+fn check_rebuild(field: &Field, word: &Ident) -> syn::Result<()> {
+    if field.kind == Kind::Task && !field.is_endless_task() {
+        let key = if field.has(Key::Every) { Key::Every } else { Key::Once };
+        return Err(mistake(
+            word,
+            format!(
+                "a task with `{key}` is not rebuilt: a run sees the fields as they are when it begins"
+            ),
+            "remove `on_change = rebuild`",
+        ));
+    }
+    match (field.listed(Key::Take).first(), field.kind.start()) {
+        (Some(taken), Some(start)) => Err(mistake(
+            word,
+            format!(
+                "`on_change = rebuild` can evaluate `{start}` more than once, but `{taken}` can be taken only once"
+            ),
+            format!(
+                "write `on_change = keep`, or remove `take` and share `{taken}`, in a `Mutex` if need be"
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
 fn check_blocking(field: &Field) -> syn::Result<()> {
-    let key_values = field.key_values.iter().filter(|key_value| !key_value.key.is_setting());
+    let is_on_thread = |key: Key| !key.is_setting() && key != Key::ReloadOn;
+    let key_values = field.key_values.iter().filter(|key_value| is_on_thread(key_value.key));
     let mut awaits =
         key_values.filter_map(|key_value| Some((&key_value.word, key_value.expression()?.awaits?)));
     match awaits.next().filter(|_| field.has(Key::Blocking)) {
@@ -112,7 +143,7 @@ fn check_blocking(field: &Field) -> syn::Result<()> {
 }
 
 /// A task that does not watch `stop` is cancelled at the stop. That is impossible for a `blocking`
-/// task, and loses data for a task with `take`.
+/// task, and loses data for a task with `take`. A task that is rebuilt is ended through `stop` too.
 pub fn check_stop(field: &Field) -> syn::Result<()> {
     if field.kind != Kind::Task || field.uses(Provided::Stop) || field.has(Key::Every) {
         return Ok(());
@@ -122,6 +153,13 @@ pub fn check_stop(field: &Field) -> syn::Result<()> {
             &blocking.word,
             "a `blocking` task must watch `stop`, because a thread cannot be cancelled",
             "pass `stop` to it, and return once `stop.is_requested()`",
+        ));
+    }
+    if let Some(rebuild) = field.choice(Choice::Rebuild) {
+        return Err(mistake(
+            &rebuild.word,
+            "a task with `on_change = rebuild` must watch `stop`, which tells it to make way for its next run",
+            "pass `stop` to it, and return after `stop.await`",
         ));
     }
     match field.listed(Key::Take).first() {

@@ -86,20 +86,23 @@ fn check_take(fields: &[Field], taken: &Field, name: &Ident) -> syn::Result<()> 
     }
 }
 
-/// A taken field cannot have `release`, `check` or `on_error`: another field owns its value.
+/// A taken field cannot have `release` or `check`, and cannot be replaced: another field owns its value.
 pub fn check_taken(fields: &[Field], index: usize) -> syn::Result<()> {
     let field = &fields[index];
     let Some(taker) = field.relations.taken_by else { return Ok(()) };
     let (name, taker) = (field.label(), fields[taker].label());
-    let keys = [Key::Release, Key::Check, Key::OnError];
-    let Some(key_value) = keys.into_iter().find_map(|key| field.key_value(key)) else {
+    let key_value = [Key::Release, Key::Check].into_iter().find_map(|key| field.key_value(key));
+    let Some(key_value) = key_value.or(field.replaced_through()) else {
         return Ok(());
     };
     let help = match key_value.key {
         Key::Release => format!("remove `release`; `{taker}` owns the value and closes it"),
         Key::Check => "remove `check`, or test the value inside `acquire`".into(),
-        _ => "remove `on_error`; to try again before failing, use `retry = 3`".into(),
+        Key::OnError => "remove `on_error`; to try again before failing, use `retry = 3`".into(),
+        Key::OnChange => format!("write `on_change = keep`, or remove `take` and mention `{name}`"),
+        key => format!("remove `{key}`, or remove `take` and mention `{name}`"),
     };
-    let problem = format!("`{name}` cannot have `{}`, because `{taker}` takes it", key_value.key);
+    let problem =
+        format!("`{name}` cannot have `{}`, because `{taker}` takes it", key_value.label());
     Err(mistake(&key_value.word, problem, help))
 }

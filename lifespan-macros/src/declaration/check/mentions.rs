@@ -4,7 +4,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use super::Indices;
-use crate::declaration::language::{Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Provided};
 use crate::declaration::model::{Binding, Field, KeyValue, Name, ParsedValue, Target};
 use crate::errors::{mistake, nearest};
 
@@ -62,7 +62,7 @@ impl Resolver<'_> {
     ///
     /// To complete a name, rust-analyzer expands the macro a second time with a marker inserted in
     /// the name, and needs both expansions to match. So "the start" is only the first letter.
-    fn suggestions(&self, Name { ident, is_variable }: &Name) -> Vec<Binding> {
+    fn suggestions(&self, Name { ident, is_variable, .. }: &Name) -> Vec<Binding> {
         let word = ident.unraw().to_string();
         if !is_variable || word.starts_with(char::is_uppercase) {
             return Vec::new();
@@ -84,7 +84,7 @@ impl Resolver<'_> {
         suggested.map(binding).collect()
     }
 
-    fn target(&self, Name { ident, is_variable }: &Name) -> syn::Result<Option<Target>> {
+    fn target(&self, Name { ident, is_variable, .. }: &Name) -> syn::Result<Option<Target>> {
         let word = ident.unraw().to_string();
         let as_field = self.indices.get(&word).map(|&found| self.as_field(ident, found));
         let as_provided = Provided::named(&word).map(|name| self.as_provided(ident, name));
@@ -202,7 +202,10 @@ impl Resolver<'_> {
             (Kind::PerRequest, _) => "it is made in each request",
             (_, Key::Release | Key::OnShutdown) => "this runs at the stop",
             (_, Key::Check) => "`check` runs for every readiness probe",
-            _ if field.has(Key::OnError) => "a degraded resource is acquired again later",
+            (_, Key::ReloadOn) => "the stream of `reload_on` may borrow it",
+            _ if field.chooses(Choice::Degrade) => "a degraded resource is acquired again later",
+            _ if field.is_replaceable() => "it can be acquired again later",
+            _ if field.has(Key::OnChange) => "`on_change` looks at what it mentions again later",
             _ if acquire.any(|name| name.ident == "cx") => "what is given to `cx` may borrow it",
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! Model → model: finds the mistakes that need no types, and resolves names to fields.
 
+mod changes;
 mod collisions;
 mod combinations;
 mod lists;
@@ -34,5 +35,6 @@ pub fn declaration(declaration: &mut Declaration, errors: &mut Errors) {
     pass(mentions::resolve);
     pass(|fields, index, _| combinations::check_stop(&fields[index]));
 
+    changes::check(declaration, errors);
     collisions::check(declaration, errors);
 }

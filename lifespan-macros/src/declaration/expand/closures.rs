@@ -13,7 +13,7 @@ use crate::declaration::model::{
     Binding, Ending, Expression, Field, KeyValue, ParsedValue, Target,
 };
 use crate::runtime::{RuntimePath, ends, generated};
-use crate::tokens::{has_question_mark, has_word};
+use crate::tokens::{has_symbol, has_word};
 
 /// The calls that give the field's `Draft` its closures.
 pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = TokenStream> {
@@ -22,6 +22,7 @@ pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = Token
     let setters = [
         options(expander, field),
         field.kind.start().and_then(closure).map(|closure| closure.start()),
+        closure(Key::ReloadOn).map(|closure| closure.reload_on()),
         closure(Key::Check).map(|closure| closure.check()),
         closure(field.kind.end()).map(|closure| closure.release()),
     ];
@@ -128,6 +129,17 @@ impl<'a> Closure<'a> {
         self.setter("start", field.has(Key::Blocking), &erase, body)
     }
 
+    fn reload_on(&self) -> TokenStream {
+        let (bindings, value, private) = (self.bindings(), self.evaluated(None), self.private);
+        // `__value.0` has two tokens, so an error about it can underline the whole expression.
+        let (function, first) = (Ident::new("watch", self.end), number(0, self.end));
+        let body = quote_spanned! {self.span=>
+            #bindings let __value = (#value,);
+            #private::expect::Triggers::#function(__value.#first, &mut __args)
+        };
+        self.setter("reload_on", false, "unit", body)
+    }
+
     fn check(&self) -> TokenStream {
         let Self { field, span, .. } = self;
         let own = self.expression.binding(Target::Own).map(|name| {
@@ -136,7 +148,7 @@ impl<'a> Closure<'a> {
         let (bindings, value, private) = (self.bindings(), self.evaluated(None), self.private);
         // `check = db.ping().await?` may leave a value, which is ignored. Without any `?`, a value
         // such as a `bool` is an error, because that check could never fail.
-        let leftover = has_question_mark(&self.expression.tokens).then(|| {
+        let leftover = has_symbol(&self.expression.tokens, "?").then(|| {
             quote_spanned!(*span=> let __value = #private::classify::Leftover::new(&__value).verdict();)
         });
         let result = self.demand("Verdict", "passed");

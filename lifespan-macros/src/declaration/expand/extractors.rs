@@ -7,7 +7,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Ident, Type};
 
-use super::{Expander, NamesAtField, documentation, lint_levels, number, relocated, table};
+use super::{
+    Expander, NamesAtField, changes, documentation, lint_levels, number, relocated, table,
+};
 use crate::declaration::language::Kind;
 use crate::declaration::model::Field;
 use crate::declaration::types;
@@ -103,7 +105,7 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let predicates = quote!(#(#predicates,)*);
 
-    let position = number(index, span);
+    let (position, replaceable) = (number(index, span), changes::key_constant(expander, field));
     // `for<'any>` keeps rustc from checking the bound here. If the type is no lifespan, the impl
     // just does not apply, and only `type_checks` reports the mistake.
     let mount = (field.kind == Kind::Mount).then(|| {
@@ -124,6 +126,7 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
             type State = __State;
             type Value = __Value;
             const INDEX: ::core::primitive::usize = #position;
+            #replaceable
         }
         #mount
     }

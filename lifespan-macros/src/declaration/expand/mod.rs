@@ -1,6 +1,7 @@
 //! Model → tokens. Nothing here can fail.
 
 mod builder;
+mod changes;
 mod closures;
 mod extractors;
 mod state;

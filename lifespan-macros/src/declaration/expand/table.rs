@@ -9,8 +9,10 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 
-use super::{Expander, NamesAtField, closures, lint_levels, number, relocated, state, text};
-use crate::declaration::language::{Key, Kind, Provided};
+use super::{
+    Expander, NamesAtField, changes, closures, lint_levels, number, relocated, state, text,
+};
+use crate::declaration::language::{Choice, Key, Kind, Provided};
 use crate::declaration::model::Field;
 use crate::runtime::generated;
 
@@ -19,6 +21,7 @@ pub fn expand(expander: &Expander) -> TokenStream {
     let name = declaration.name.unraw().to_string();
     let (concurrent, count) = (declaration.options.concurrent, declaration.fields.len());
     let scopes = scopes_before(expander, count);
+    let constants = changes::struct_constants(expander);
 
     let functions: TokenStream =
         declaration.fields.iter().map(|field| draft(expander, field)).collect();
@@ -39,6 +42,7 @@ pub fn expand(expander: &Expander) -> TokenStream {
         quote_spanned! {*span=>
             const FIELDS: ::core::primitive::usize = #count;
             const SCOPES: ::core::primitive::usize = #scopes;
+            #constants
 
             fn table() -> #private::Table {
                 let __has_drop = #private::classify::Struct::<Self>::TYPE.has_drop();
@@ -48,7 +52,8 @@ pub fn expand(expander: &Expander) -> TokenStream {
             }
         },
     );
-    quote!(#functions #lifespan)
+    let checks = declaration.fields.iter().map(|field| changes::child_checks(expander, field));
+    quote!(#functions #lifespan #(#checks)*)
 }
 
 /// Counts the struct itself and all the structs that are mounted, at any depth, above the field at
@@ -79,13 +84,19 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
         ("mentions", &relations.mentions),
         ("after", &relations.after),
         ("takes", &relations.takes),
+        ("fixed", &changes::fixed(field)),
     ];
     let lists = lists.iter().filter(|(_, indices)| !indices.is_empty()).map(|(list, indices)| {
         let (list, indices) = (Ident::new(list, span), indices.iter().map(|&it| number(it, span)));
         quote_spanned!(span=> .#list(&[#(#indices),*]))
     });
     let flags = [
-        (if field.kind == Kind::Task { "restarts" } else { "degrades" }, field.has(Key::OnError)),
+        ("degrades", field.chooses(Choice::Degrade)),
+        ("restarts", field.chooses(Choice::Restart)),
+        ("reloads", field.reloads()),
+        ("rebuilds", field.rebuilds()),
+        ("keeps", field.chooses(Choice::Keep)),
+        ("plain", field.is_plain()),
         ("once", field.has(Key::Once)),
         ("mentions_stop", field.uses(Provided::Stop)),
         ("mentions_app", field.uses(Provided::App)),
@@ -93,7 +104,8 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
     ];
     let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| Ident::new(flag, span));
     let lints = lint_levels(&field.attributes);
-    let type_constant = (relations.is_mentioned || field.has(Key::Check)).then(|| {
+    let is_borrowed = relations.is_mentioned || field.has(Key::Check) || field.is_plain();
+    let type_constant = is_borrowed.then(|| {
         let name = closures::type_constant(field, span);
         let phantom = quote_spanned!(span=> ::core::marker::PhantomData);
         quote_spanned!(span=> #lints const #name: #phantom<#ty> = #phantom;)
@@ -102,7 +114,12 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
         true => quote_spanned!(span=> #private::any()),
         false => {
             let setters = closures::setters(expander, field);
-            quote_spanned!(span=> #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#setters)*)
+            let comparisons = changes::comparisons(expander, field);
+            let checks = changes::generic_child_checks(expander, field);
+            quote_spanned! {span=>
+                #checks
+                #glue::#kind #cell(#label) #(#lists)* #(.#flags())* #(#setters)* #comparisons
+            }
         }
     };
     quote_spanned! {span=>

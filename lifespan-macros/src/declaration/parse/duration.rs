@@ -42,6 +42,11 @@ pub fn parse(
             "`every` needs an interval above zero",
             "for a task that runs all the time, remove `every` and loop inside `run`",
         )),
+        (Key::ReloadEvery, None | Some(Duration::ZERO)) => Err(mistake(
+            tokens,
+            "`reload_every` needs an interval above zero",
+            "for a field that is reloaded only on request, write `reload`",
+        )),
         (_, Some(Duration::ZERO)) => Err(mistake(
             tokens,
             format!("a `{key}` of zero would always expire"),

@@ -88,6 +88,13 @@ fn misplaced(word: &Ident, key: Key, kind: Kind) -> syn::Error {
         (Kind::Task, Key::Timeout) => {
             "a task runs until the stop; bound its work with `tokio::time::timeout`".into()
         }
+        (Kind::Task, Key::Reload | Key::ReloadEvery | Key::ReloadOn) => {
+            "to run it again when a field that it mentions is replaced, use `on_change = rebuild`"
+                .into()
+        }
+        (Kind::PerRequest, Key::OnChange | Key::Reload | Key::ReloadEvery | Key::ReloadOn) => {
+            "remove it; each request makes the value from the fields as they are then".into()
+        }
         (Kind::Mount, _) => "the child's own fields say how each is started and released".into(),
         _ => {
             let homes = Kind::ALL.into_iter().filter(|kind| kind.keys().contains(&key));
@@ -115,16 +122,21 @@ fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
 
 fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<ParsedValue> {
     let is_assigned = input.parse::<Option<Token![=]>>()?.is_some();
-    if matches!(key, Key::Blocking | Key::Once) {
+    if matches!(key, Key::Blocking | Key::Once | Key::Reload) {
         if is_assigned {
-            let help = format!("write `{word}` alone, or leave it out");
+            let help = match key {
+                Key::Reload => {
+                    "write `reload` alone, `reload_every = \"10m\"` or `reload_on = stream`".into()
+                }
+                _ => format!("write `{word}` alone, or leave it out"),
+            };
             return Err(mistake(word, format!("`{word}` takes no value"), help));
         }
         return Ok(ParsedValue::Flag);
     }
     if !is_assigned || input.is_empty() || input.peek(Token![,]) {
         let example = match key {
-            Key::OnError => format!("on_error = {}", recovery(kind)),
+            Key::OnError | Key::OnChange => format!("{key} = {}", kind.choices(key)[0]),
             _ => key.example().to_owned(),
         };
         let problem = format!("`{word}` needs `=` and a value");
@@ -134,9 +146,9 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
     let (tokens, expression) = expression(input)?;
     let literal = expression.as_ref().and_then(|value| Lit::from_expr(value).ok());
     match key {
-        Key::OnError => return on_error(&tokens, kind),
+        Key::OnError | Key::OnChange => return choice(&tokens, kind, key),
         Key::Take | Key::After => return fields(&tokens, expression.as_ref(), key),
-        Key::Timeout | Key::ReleaseTimeout | Key::CheckTimeout | Key::Every => {
+        Key::Timeout | Key::ReleaseTimeout | Key::CheckTimeout | Key::Every | Key::ReloadEvery => {
             if let Some(value) = duration::parse(&tokens, literal.as_ref(), key)? {
                 return Ok(value);
             }
@@ -224,19 +236,27 @@ fn ungrouped(expression: &Expr) -> &Expr {
     }
 }
 
-fn recovery(kind: Kind) -> &'static str {
-    if kind == Kind::Task { "restart" } else { "degrade" }
-}
-
-fn on_error(tokens: &TokenStream, kind: Kind) -> syn::Result<ParsedValue> {
-    if tokens.to_string().trim_matches('"').trim().eq_ignore_ascii_case(recovery(kind)) {
-        return Ok(ParsedValue::Flag);
+fn choice(tokens: &TokenStream, kind: Kind, key: Key) -> syn::Result<ParsedValue> {
+    let (typed, choices) = (tokens.to_string(), kind.choices(key));
+    let typed = typed.trim_matches('"').trim();
+    if let Some(choice) = choices.iter().find(|it| typed.eq_ignore_ascii_case(&it.to_string())) {
+        return Ok(ParsedValue::Choice(*choice));
     }
-    let help = match kind {
-        Kind::Task => "`restart` runs it again; without `on_error`, a failure stops the service",
-        _ => "`degrade` starts without it; to try again before failing, use `retry = 3`",
+    let help = match (key, kind) {
+        (Key::OnError, Kind::Task) => {
+            "`restart` runs it again; without `on_error`, a failure stops the service"
+        }
+        (Key::OnError, _) => {
+            "`degrade` goes on without it, and `restart` acquires it again when it is lost\n\
+             to try again before failing, use `retry = 3`"
+        }
+        (_, Kind::Mount) => {
+            "a child starts once; to follow a change, move the field that changes into the child"
+        }
+        (_, Kind::Hook) => "a hook runs once; to repeat work after a change, use a `#[resource]`",
+        _ => "`rebuild` builds it again when what it mentions has changed, and `keep` does not",
     };
-    Err(mistake(tokens, format!("`on_error` of a `{kind}` can only be `{}`", recovery(kind)), help))
+    Err(mistake(tokens, format!("`{key}` of a `{kind}` can only be {}", one_of(choices)), help))
 }
 
 fn fields(tokens: &TokenStream, expression: Option<&Expr>, key: Key) -> syn::Result<ParsedValue> {

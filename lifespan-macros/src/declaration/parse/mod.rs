@@ -13,7 +13,7 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Data, DeriveInput, Fields, Ident, ItemStruct, Path, Token, parse_quote};
 
 use super::model::{Declaration, Options};
-use super::types;
+use super::{cfg, types};
 use crate::errors::{Errors, mistake};
 use crate::options::{self, MacroOptions, Unquoted};
 use crate::runtime::RuntimeCrate;
@@ -77,6 +77,7 @@ pub fn options(tokens: TokenStream, errors: &mut Errors) -> Options {
 
 pub fn declaration(item: ItemStruct, options: Options, errors: &mut Errors) -> Declaration {
     let ItemStruct { attrs: mut attributes, vis, ident, mut generics, fields, .. } = item;
+    let is_conditional = cfg::remove_mark(&mut attributes);
     for attribute in &mut attributes {
         errors.keep(refuse_impossible_derives(attribute));
     }
@@ -101,6 +102,7 @@ pub fn declaration(item: ItemStruct, options: Options, errors: &mut Errors) -> D
         generics,
         options,
         fields,
+        is_conditional,
         unknown_inputs,
     }
 }

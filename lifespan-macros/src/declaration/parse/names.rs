@@ -4,10 +4,11 @@ use proc_macro2::TokenStream;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, Ident, Item, Lit, Macro, Stmt, Token};
+use syn::{Block, Expr, Ident, Item, Lit, Macro, Member, Stmt, Token};
 
 use super::macro_names;
 use crate::declaration::model::{Ending, Expression, Name};
+use crate::tokens::{has_symbol, has_word};
 
 /// Macros whose arguments are known to be ordinary expressions.
 const PLAIN_MACROS: [&str; 15] = [
@@ -34,6 +35,11 @@ pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Expression {
         Some(expression) => scanner.visit_expr(expression),
         None => scanner.guess(tokens.clone()),
     }
+    // A part such as `config.tls` may not compile outside this expression: a `#[cfg]` can leave it
+    // out, and a union's field needs its `unsafe`.
+    if has_symbol(&tokens, "#") || has_word(&tokens, &|word| word == "unsafe") {
+        scanner.found.names.iter_mut().for_each(|name| name.part.clear());
+    }
     let ending = match expression {
         Some(Expr::Try(_)) => Ending::QuestionMark,
         Some(Expr::Await(_)) => Ending::Await,
@@ -52,9 +58,14 @@ struct Scanner {
 
 impl Scanner {
     fn note(&mut self, ident: &Ident, is_variable: bool) {
+        self.note_part(ident, is_variable, Vec::new());
+    }
+
+    fn note_part(&mut self, ident: &Ident, is_variable: bool, part: Vec<Member>) {
         if !self.bound.contains(&ident.unraw()) {
             let is_variable = is_variable && !self.in_unknown_macro;
-            self.found.names.push(Name { ident: ident.clone(), is_variable });
+            let part = if is_variable { part } else { Vec::new() };
+            self.found.names.push(Name { ident: ident.clone(), is_variable, part });
         }
     }
 
@@ -101,10 +112,20 @@ fn plain_name(expression: &Expr) -> Option<&Ident> {
     }
 }
 
+/// A name, and the fields that follow it: `config` or `config.db.url`.
+fn name_and_part(expression: &Expr) -> Option<(&Ident, Vec<Member>)> {
+    let Expr::Field(access) = expression else {
+        return Some((plain_name(expression)?, Vec::new()));
+    };
+    let (name, mut part) = name_and_part(&access.base)?;
+    part.push(access.member.clone());
+    Some((name, part))
+}
+
 impl Visit<'_> for Scanner {
     fn visit_expr(&mut self, expression: &Expr) {
-        if let Some(name) = plain_name(expression) {
-            return self.note(name, true);
+        if let Some((name, part)) = name_and_part(expression) {
+            return self.note_part(name, true, part);
         }
         match expression {
             Expr::Call(call) => {

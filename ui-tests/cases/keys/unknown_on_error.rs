@@ -2,7 +2,7 @@ use lifespan_ui_tests::*;
 
 #[lifespan]
 struct AppState {
-    #[resource(acquire = Pool::connect().await?, on_error = restart)]
+    #[resource(acquire = Pool::connect().await?, on_error = ignore)]
     db: Option<Pool>,
 }
 

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Config::default(), reload)]
+    config: Config,
+    #[resource(acquire = config.url.len(), on_change = rebuild)]
+    length: usize,
+}

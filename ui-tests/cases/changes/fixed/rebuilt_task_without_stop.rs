@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Config::default(), reload)]
+    config: Config,
+    #[task(run = { println!("{}", config.url); Jobs {}.run_until(stop).await }, on_change = rebuild)]
+    worker: Task,
+}

@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Config::default(), reload)]
+    config: Config,
+    #[resource(acquire = Pool::open(&config.uri).await?, on_change = rebuild)]
+    db: Pool,
+}
+
+fn main() {}

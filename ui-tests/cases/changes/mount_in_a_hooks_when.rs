@@ -1,0 +1,11 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[mount(with = Settings::builder())]
+    settings: Settings,
+    #[hook(when = settings.config().caching, on_startup = ())]
+    warm_up: (),
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Jobs::default())]
+    jobs: Jobs,
+    #[task(take = [jobs], run = jobs.run_until(stop).await)]
+    worker: Task,
+}
