@@ -55,6 +55,15 @@ fn each_mistake_gives_one_error_that_names_it() {
         (derive("crate = renamed<T>"), "for example, `crate = path::to::lifespan`"),
         (resource(r#"after = ["a"]"#), "write the bare name"),
         (resource(r#"check_timeout = "5s""#), "`check_timeout` bounds `check`, and `b` has none"),
+        (resource("with = provider()"), "cannot have both `with` and `acquire`"),
+        (below_config("#[resource(with = f())] a: Option<A>"), "nothing would ever make `a`"),
+        (below_config("#[resource(with = f(cx))] a: A"), "the provider's own `acquire`"),
+        (below_config("#[resource(with = f(request))] a: A"), "`request` exists only in"),
+        (below_config("#[resource(with = f(config))] a: A"), "`a` needs `on_change`"),
+        (
+            below_config("#[resource(with = f())] a: A, #[resource(take = [a], acquire = a)] b: A"),
+            "`a` cannot have `with`",
+        ),
         (resource(r#"check = (), check_timeout = "0s""#), "write `check_timeout = none`"),
     ];
     for (output, message) in cases {

@@ -31,6 +31,7 @@ fn declaration() -> TokenStream {
             )] db: Option<Pool>,
             #[resource(acquire = read()?, reload_every = "1m", reload_on = watch())] rules: Rules,
             #[resource(acquire = open(rules.a.0, &rules.b), on_change = rebuild)] index: Index,
+            #[resource(with = redis(rules.url)?, on_change = keep, release = drop(cache))] cache: Cache,
             #[hook(on_startup = (), on_shutdown = log!(db, a = 1), blocking, after = [db])] _h: (),
             #[mount(when = true, with = Child::builder(db), on_change = keep)] child: Option<Child<S>>,
             #[per_request(acquire = begin(request), release = end(tx, outcome))] tx: Tx,

@@ -95,7 +95,7 @@ pub use crate::http::ProbeServer;
 pub use crate::http::connection::Peer;
 pub use crate::macros::*;
 pub use crate::observe::timeline::Timeline;
-pub use crate::per_request::{Outcome, PerRequest};
+pub use crate::per_request::{Outcome, PerRequest, RequestProvider};
 pub use crate::plan::Plan;
 pub use crate::report::{
     Action, BoxError, Error, Event, Failure, FailureKind, Health, Phase, Status,
@@ -104,4 +104,4 @@ pub use crate::server::Servers;
 pub use crate::state::{
     Extractor, Handle, JoinHandle, Key, Lifespan, Link, RouterState, Unavailable,
 };
-pub use crate::step::{Completion, Cx, Retry, Task};
+pub use crate::step::{Completion, Cx, Provider, Retry, Task};

@@ -2,6 +2,7 @@
 
 use std::io::Result;
 
+use lifespan::BoxError;
 pub use lifespan::{Handle, Link, Stop, Task, lifespan};
 
 #[lifespan]
@@ -68,6 +69,26 @@ impl Pool {
     }
 
     pub async fn close(&self) {}
+}
+
+pub struct Pools;
+
+impl lifespan::Provider for Pools {
+    type Value = Pool;
+
+    async fn acquire(&self, _: &lifespan::Cx<'static>) -> std::result::Result<Pool, BoxError> {
+        Ok(Pool)
+    }
+}
+
+pub struct Transactions;
+
+impl lifespan::RequestProvider for Transactions {
+    type Value = Transaction;
+
+    async fn acquire(&self) -> std::result::Result<Transaction, BoxError> {
+        Ok(Transaction)
+    }
 }
 
 pub struct Transaction;

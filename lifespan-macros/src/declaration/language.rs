@@ -34,6 +34,7 @@ impl Kind {
             Self::Input => &[],
             Self::Resource => &[
                 Acquire,
+                With,
                 Release,
                 Check,
                 Timeout,
@@ -57,7 +58,7 @@ impl Kind {
                 &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, OnChange, Blocking, After]
             }
             Self::Mount => &[With, When, OnChange, Take, After],
-            Self::PerRequest => &[Acquire, Release, Timeout, ReleaseTimeout, After],
+            Self::PerRequest => &[Acquire, With, Release, Timeout, ReleaseTimeout, After],
         }
     }
 
@@ -72,7 +73,7 @@ impl Kind {
         }
     }
 
-    /// The key whose expression starts the field.
+    /// The key whose expression starts the field, unless a provider does.
     pub fn start(self) -> Option<Key> {
         self.keys().first().copied()
     }
@@ -82,6 +83,7 @@ impl Kind {
         let key = match word {
             "init" | "new" | "create" | "build" | "setup" | "start" | "startup" => self.start()?,
             "cleanup" | "close" | "drop" | "teardown" | "stop" | "shutdown" => self.end(),
+            "provider" | "using" => Key::With,
             "health" | "health_check" | "ready" => Key::Check,
             "if" | "enabled" | "condition" => Key::When,
             "retries" | "attempts" => Key::Retry,
@@ -256,7 +258,8 @@ impl Provided {
         })
     }
 
-    /// The only attribute and key whose expression may use this name.
+    /// The only attribute and key whose expression may use this name. `request` may also be used
+    /// where `with` takes the place of `acquire`.
     pub fn home(self) -> (Kind, Key) {
         match self {
             Self::Cx => (Kind::Resource, Key::Acquire),

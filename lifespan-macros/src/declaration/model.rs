@@ -184,9 +184,18 @@ impl Field {
     }
 
     pub fn uses(&self, provided: Provided) -> bool {
-        let expression = self.expression(provided.home().1);
-        expression
-            .is_some_and(|expression| expression.binding(Target::Provided(provided)).is_some())
+        let mut expressions = self.key_values.iter().filter_map(KeyValue::expression);
+        expressions.any(|expression| expression.binding(Target::Provided(provided)).is_some())
+    }
+
+    /// The key whose expression starts it.
+    pub fn start(&self) -> Option<Key> {
+        if self.has_provider() { Some(Key::With) } else { self.kind.start() }
+    }
+
+    /// Whether it has `with` in place of `acquire`.
+    pub fn has_provider(&self) -> bool {
+        self.kind != Kind::Mount && self.has(Key::With)
     }
 
     /// Its `on_error` or `on_change`, if that has the value `choice`.
@@ -226,7 +235,8 @@ impl Field {
 
     /// Whether it is replaceable and only data, so that an equal value can stand in for a new one.
     pub fn is_plain(&self) -> bool {
-        self.is_replaceable() && !self.has(Key::Release) && !self.uses(Provided::Cx)
+        let is_closed = self.has(Key::Release) || self.has_provider() || self.uses(Provided::Cx);
+        self.is_replaceable() && !is_closed
     }
 
     pub fn is_endless_task(&self) -> bool {

@@ -5,6 +5,7 @@ mod guard;
 #[cfg(feature = "_http")]
 mod headers;
 mod outcome;
+mod provider;
 mod scope;
 pub(crate) mod upload;
 mod value;
@@ -13,6 +14,7 @@ pub use self::guard::PerRequest;
 #[cfg(feature = "_http")]
 pub(crate) use self::headers::describes_success;
 pub use self::outcome::Outcome;
+pub use self::provider::RequestProvider;
 #[cfg(feature = "_http")]
 pub(crate) use self::scope::{RequestScope, Responding};
 

@@ -10,8 +10,8 @@ use crate::step::{Args, Code, Deps, Output, Release, Steps, Task};
 
 pub struct Draft(pub(super) Declared<Steps>);
 
-type Async = for<'step> fn(&'step Deps, Args<'step>) -> BoxFuture<'step, Output>;
-type Blocking = fn(&Deps, Args<'static>) -> Output;
+pub(super) type Async = for<'step> fn(&'step Deps, Args<'step>) -> BoxFuture<'step, Output>;
+pub(super) type Blocking = fn(&Deps, Args<'static>) -> Output;
 
 impl Glue {
     pub fn input<T: Send + Sync + 'static>(name: &'static str) -> Draft {

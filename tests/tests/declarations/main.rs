@@ -9,6 +9,7 @@ mod generics;
 mod hygiene;
 mod mentions;
 mod placement;
+mod providers;
 mod settings;
 mod strict_lints;
 

@@ -8,10 +8,25 @@ use crate::declaration::types;
 use crate::errors::{mistake, written};
 
 pub fn check(field: &Field) -> syn::Result<()> {
+    check_provider(field)?;
     check_type(field)?;
     check_timeouts(field)?;
     check_repetition(field)?;
     check_blocking(field)
+}
+
+fn check_provider(field: &Field) -> syn::Result<()> {
+    match field.key_value(Key::With).filter(|_| field.has(Key::Acquire)) {
+        Some(with) => Err(mistake(
+            &with.word,
+            format!(
+                "`{}` cannot have both `with` and `acquire`: the provider acquires it",
+                field.label()
+            ),
+            "remove one of them; `release` may stay beside `with`, and then replaces the provider's",
+        )),
+        None => Ok(()),
+    }
 }
 
 fn check_type(field: &Field) -> syn::Result<()> {
@@ -28,6 +43,13 @@ fn check_type(field: &Field) -> syn::Result<()> {
         (Kind::Mount, Some(child)) if !field.has(Key::When) => (
             format!("nothing would ever make `{name}` `None`"),
             format!("add `when = ..`, or write `{name}: {}`", written(child)),
+        ),
+        (Kind::Resource, Some(value)) if field.has_provider() && field.acquires_option() => (
+            format!("nothing would ever make `{name}` `None`"),
+            format!(
+                "add `when = ..` or `on_error = degrade`, or write `{name}: {}`",
+                written(value)
+            ),
         ),
         (Kind::Resource | Kind::Mount, None)
             if field.has(Key::When) || field.chooses(Choice::Degrade) =>
@@ -52,6 +74,7 @@ fn check_type(field: &Field) -> syn::Result<()> {
 fn check_timeouts(field: &Field) -> syn::Result<()> {
     // A resource may have `release_timeout` without `release`: it also bounds helpers and the drop.
     let bounds: &[_] = match field.kind {
+        _ if field.has_provider() => &[],
         Kind::Hook => &[(Key::Timeout, Key::OnStartup), (Key::ReleaseTimeout, Key::OnShutdown)],
         Kind::Resource => &[(Key::CheckTimeout, Key::Check)],
         Kind::PerRequest => &[(Key::ReleaseTimeout, Key::Release)],
@@ -88,7 +111,7 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
         check_rebuild(field, &rebuild.word)?;
     }
     if let (Some(repeat), Some(taken)) = (repeat, field.listed(Key::Take).first()) {
-        let (word, start) = (&repeat.word, field.kind.start().unwrap_or(Key::Run));
+        let (word, start) = (&repeat.word, field.start().unwrap_or(Key::Run));
         return Err(mistake(
             word,
             format!(
@@ -113,7 +136,7 @@ fn check_rebuild(field: &Field, word: &Ident) -> syn::Result<()> {
             "remove `on_change = rebuild`",
         ));
     }
-    match (field.listed(Key::Take).first(), field.kind.start()) {
+    match (field.listed(Key::Take).first(), field.start()) {
         (Some(taken), Some(start)) => Err(mistake(
             word,
             format!(

@@ -86,16 +86,20 @@ fn check_take(fields: &[Field], taken: &Field, name: &Ident) -> syn::Result<()> 
     }
 }
 
-/// A taken field cannot have `release` or `check`, and cannot be replaced: another field owns its value.
+/// A taken field cannot have `with`, `release` or `check`, or be replaced: another field owns its value.
 pub fn check_taken(fields: &[Field], index: usize) -> syn::Result<()> {
     let field = &fields[index];
     let Some(taker) = field.relations.taken_by else { return Ok(()) };
     let (name, taker) = (field.label(), fields[taker].label());
-    let key_value = [Key::Release, Key::Check].into_iter().find_map(|key| field.key_value(key));
+    let key_value =
+        [Key::With, Key::Release, Key::Check].into_iter().find_map(|key| field.key_value(key));
     let Some(key_value) = key_value.or(field.replaced_through()) else {
         return Ok(());
     };
     let help = match key_value.key {
+        Key::With => {
+            format!("use `acquire`; `{taker}` owns the value, so no provider can release it")
+        }
         Key::Release => format!("remove `release`; `{taker}` owns the value and closes it"),
         Key::Check => "remove `check`, or test the value inside `acquire`".into(),
         Key::OnError => "remove `on_error`; to try again before failing, use `retry = 3`".into(),

@@ -110,7 +110,8 @@ impl Resolver<'_> {
 
     fn as_provided(&self, ident: &Ident, name: Provided) -> syn::Result<Target> {
         let (kind, key) = name.home();
-        if (self.field().kind, self.key_value.key) == (kind, key) {
+        let is_for_provider = name == Provided::Request && self.key_value.key == Key::With;
+        if self.field().kind == kind && (self.key_value.key == key || is_for_provider) {
             return Ok(Target::Provided(name));
         }
         let help = match (name, self.field().kind, self.key_value.key) {
@@ -120,6 +121,9 @@ impl Resolver<'_> {
             (Provided::Stop, ..) => "move work that runs until the stop into a `#[task(run = ..)]`",
             (Provided::App, ..) => {
                 "mention the fields that you need by name; they must be above this one"
+            }
+            (Provided::Cx, Kind::Resource, Key::With) => {
+                "the provider's own `acquire` is given `cx`"
             }
             (Provided::Cx, Kind::Task, _) => "start tracked work with `Handle::spawn(&app, ..)`",
             (Provided::Cx, ..) => "move the helper or the clean-up into a resource's `acquire`",
@@ -176,7 +180,7 @@ impl Resolver<'_> {
         let (own, taker_name) = (self.field().label(), self.fields[taker].label());
         let copy = format!("copy what you need from `{name}` into a field above `{taker_name}`");
         let problem = if taker == self.index {
-            match self.field().kind.start() {
+            match self.field().start() {
                 Some(start) if start != self.key_value.key => {
                     format!("`{word}` cannot mention `{name}`, which is moved into `{start}`")
                 }
@@ -206,6 +210,7 @@ impl Resolver<'_> {
             _ if field.chooses(Choice::Degrade) => "a degraded resource is acquired again later",
             _ if field.is_replaceable() => "it can be acquired again later",
             _ if field.has(Key::OnChange) => "`on_change` looks at what it mentions again later",
+            _ if field.has_provider() => "a provider's helpers keep what `with` mentions",
             _ if acquire.any(|name| name.ident == "cx") => "what is given to `cx` may borrow it",
             _ => return None,
         })

@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Group, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
-use super::{Expander, NamesAtField, literal, number};
+use super::{Expander, NamesAtField, lint_levels, literal, number};
 use crate::declaration::language::{Key, Kind, Provided};
 use crate::declaration::model::{
     Binding, Ending, Expression, Field, KeyValue, ParsedValue, Target,
@@ -21,12 +21,23 @@ pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = Token
         |key| field.expression(key).map(|expression| Closure::new(expander, field, expression));
     let setters = [
         options(expander, field),
-        field.kind.start().and_then(closure).map(|closure| closure.start()),
-        closure(Key::ReloadOn).map(|closure| closure.reload_on()),
+        field.start().and_then(closure).map(|closure| match field.has_provider() {
+            true => closure.provided(),
+            false => closure.start(),
+        }),
+        // After the provider, whose check and release they replace.
         closure(Key::Check).map(|closure| closure.check()),
         closure(field.kind.end()).map(|closure| closure.release()),
+        closure(Key::ReloadOn).map(|closure| closure.reload_on()),
     ];
     setters.into_iter().flatten()
+}
+
+/// The function that holds the expression of `with`. The field's `Draft` needs the provider's type,
+/// which only that expression tells, and its closures can capture nothing, so each calls this.
+pub fn provider_function(expander: &Expander, field: &Field) -> Option<TokenStream> {
+    let expression = field.expression(Key::With).filter(|_| field.has_provider())?;
+    Some(Closure::new(expander, field, expression).provider_function())
 }
 
 /// The function of `Glue` that turns a value of the field into what the engine stores.
@@ -108,9 +119,7 @@ impl<'a> Closure<'a> {
 
     fn start(&self) -> TokenStream {
         let Self { field, span, glue, .. } = self;
-        let mut body: TokenStream =
-            field.relations.takes.iter().map(|&it| self.taken(it)).collect();
-        body.extend(self.bindings());
+        let mut body = self.start_bindings();
         let erase = match field.kind {
             Kind::Resource | Kind::PerRequest => {
                 body.extend(self.acquired());
@@ -127,6 +136,47 @@ impl<'a> Closure<'a> {
             }
         };
         self.setter("start", field.has(Key::Blocking), &erase, body)
+    }
+
+    fn start_bindings(&self) -> TokenStream {
+        let taken = self.field.relations.takes.iter().map(|&it| self.taken(it));
+        taken.chain([self.bindings()]).collect()
+    }
+
+    fn provider_name(&self) -> Ident {
+        format_ident!("__provider_{}", self.field.name, span = self.span)
+    }
+
+    fn provider_function(&self) -> TokenStream {
+        let Self { field, span, private, glue, .. } = self;
+        let (name, ty, lints) =
+            (self.provider_name(), field.value_type(), lint_levels(&field.attributes));
+        let (bindings, value) = (self.start_bindings(), self.evaluated(None));
+        let body = quote_spanned!(*span=> #bindings let __value = #value; #glue::ok(__value));
+        let block = self.enclose(Delimiter::Brace, body);
+        let future =
+            self.enclose(Delimiter::Parenthesis, quote_spanned!(*span=> async move #block));
+        let make = quote_spanned!(*span=> |borrowed_fields, mut __args| #glue::boxed #future);
+        let provided = match field.kind {
+            Kind::PerRequest => quote_spanned!(*span=> #glue::request_provider::<#ty, _>(#make)),
+            _ => {
+                let own = number(field.relations.mentions.len(), *span);
+                let blocking = Ident::new(&field.has(Key::Blocking).to_string(), *span);
+                quote_spanned!(*span=> #glue::provider::<#ty, #own, _>(#blocking, #make))
+            }
+        };
+        quote_spanned!(*span=> #lints fn #name() -> #private::Provided { #provided })
+    }
+
+    fn provided(&self) -> TokenStream {
+        let name = self.provider_name();
+        quote_spanned! {self.span=>
+            .provided(
+                Self::#name(),
+                |__deps, __args| Self::#name().acquire(__deps, __args),
+                |__deps, __args| Self::#name().acquire_blocking(__deps, __args),
+            )
+        }
     }
 
     fn reload_on(&self) -> TokenStream {

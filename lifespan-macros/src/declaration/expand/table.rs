@@ -110,6 +110,7 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
         let phantom = quote_spanned!(span=> ::core::marker::PhantomData);
         quote_spanned!(span=> #lints const #name: #phantom<#ty> = #phantom;)
     });
+    let provider = closures::provider_function(expander, field).filter(|_| !field.broken);
     let body = match field.broken {
         true => quote_spanned!(span=> #private::any()),
         false => {
@@ -124,6 +125,7 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
     };
     quote_spanned! {span=>
         #type_constant
+        #provider
         #lints
         fn #function() -> #private::Draft {
             #body

@@ -69,7 +69,7 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
             return Err(mistake(meta, problem, format!("write {example}")));
         }
     }
-    let (Some(start), Some(example)) = (kind.start(), example) else { return Ok(()) };
+    let (Some(start), Some(example)) = (field.start(), example) else { return Ok(()) };
     if field.has(start) || field.has(Key::OnShutdown) {
         return Ok(());
     }

@@ -137,6 +137,7 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
     if !is_assigned || input.is_empty() || input.peek(Token![,]) {
         let example = match key {
             Key::OnError | Key::OnChange => format!("{key} = {}", kind.choices(key)[0]),
+            Key::With if kind != Kind::Mount => "with = postgres(url)".to_owned(),
             _ => key.example().to_owned(),
         };
         let problem = format!("`{word}` needs `=` and a value");

@@ -1,0 +1,7 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = Pool::connect().await?)]
+    db: Pool,
+}

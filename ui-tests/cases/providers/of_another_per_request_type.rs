@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[per_request(with = Transactions)]
+    tx: Pool,
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(with = Pools)]
+    db: String,
+}
+
+fn main() {}
