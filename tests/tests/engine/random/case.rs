@@ -52,6 +52,9 @@ pub struct Spec {
     pub parent: Option<usize>,
     pub mentions: Vec<usize>,
     pub after: Vec<usize>,
+    pub takes: Option<usize>,
+    /// A later field takes this one.
+    pub taken: bool,
     pub underscored: bool,
     pub off: bool,
     pub blocking: bool,
@@ -65,7 +68,8 @@ pub struct Spec {
     pub defer: Option<Act>,
     /// A task, or a resource's helper.
     pub worker: Option<Worker>,
-    /// What a task hands to `Handle::spawn`.
+    pub schedule: Schedule,
+    /// What each run of a task hands to `Handle::spawn`, to do once it is told to stop.
     pub spawned: Option<Act>,
     pub hold: Option<Hold>,
     /// A mount's fields, and their order.
@@ -75,10 +79,22 @@ pub struct Spec {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Worker {
-    /// Hangs, unless it is to die before the stop.
+    /// Hangs, unless it is periodic or is to die before the stop.
     pub run: Act,
     /// What it does when it is told to stop, if it listens.
     pub stop: Option<Act>,
+}
+
+/// When a task runs, and how many copies of it.
+#[derive(Debug, Default)]
+pub struct Schedule {
+    pub every: Option<Duration>,
+    pub workers: Option<usize>,
+    pub restarts: bool,
+    /// It listens through `Handle::stopping`, and does not mention `stop`.
+    pub asks_its_handle: bool,
+    /// What the runs do before they settle on [`Worker::run`]. Each copy skips one more of these.
+    pub first_runs: Vec<Act>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +167,39 @@ impl Case {
     }
 }
 
+impl Spec {
+    pub fn needs(&self) -> impl Iterator<Item = usize> {
+        self.mentions.iter().chain(&self.after).chain(&self.takes).copied()
+    }
+
+    pub fn listens(&self) -> bool {
+        self.worker.is_some_and(|worker| worker.stop.is_some())
+    }
+
+    pub fn mentions_stop(&self) -> bool {
+        self.listens() && !self.schedule.asks_its_handle
+    }
+
+    fn may_take(&self) -> bool {
+        let Schedule { every, workers, restarts, .. } = self.schedule;
+        match self.role {
+            Role::Resource => self.retries == 0 && !self.degrades && !self.blocking,
+            Role::Task => self.mentions_stop() && every.is_none() && workers.is_none() && !restarts,
+            Role::Mount => true,
+            Role::Input | Role::Hook => false,
+        }
+    }
+
+    fn may_be_taken(&self) -> bool {
+        let has_a_value = matches!(self.role, Role::Input | Role::Resource);
+        has_a_value && !self.taken && !self.degrades && !self.blocking
+    }
+
+    fn borrows_after_its_start(&self) -> bool {
+        self.degrades || self.check.is_some() || self.defer.is_some() || self.worker.is_some()
+    }
+}
+
 struct Dice {
     rng: Rng,
     pace: Pace,
@@ -167,7 +216,10 @@ impl Dice {
         while self.steps.len() < size {
             let roles = [Input, Resource, Resource, Resource, Resource, Hook, Task, Task, Mount];
             let role = self.rng.choice(roles).unwrap();
-            let (id, spec) = (self.steps.len(), self.field(mount, role));
+            let (id, mut spec) = (self.steps.len(), self.field(mount, role));
+            if spec.may_take() && self.chance(0.2) {
+                spec.takes = self.give_away(mount, &spec);
+            }
             self.steps.push(spec);
             self.steps[mount].fields.push(id);
             if role == Mount {
@@ -188,6 +240,7 @@ impl Dice {
             let earlier_role = self.steps[earlier].role;
             match earlier_role {
                 Role::Task => {}
+                _ if self.steps[earlier].taken => {}
                 Role::Hook => spec.after.push(earlier),
                 _ if self.chance(0.2) => spec.after.push(earlier),
                 _ => spec.mentions.push(earlier),
@@ -200,13 +253,7 @@ impl Dice {
                 spec.starts.extend(self.maybe(0.6, Self::start_act));
                 spec.release = Some(self.stop_act());
             }
-            Role::Task => {
-                spec.worker = Some(self.worker(0.8));
-                spec.spawned = self.maybe(0.2, Self::stop_act);
-                let overstays = self.pace == Pace::Timed && self.chance(0.5);
-                spec.hold =
-                    self.maybe(0.1, |_| if overstays { Hold::Overstays } else { Hold::Brief });
-            }
+            Role::Task => self.task(&mut spec),
             _ => spec.starts.push(self.start_act()),
         }
         spec
@@ -234,6 +281,49 @@ impl Dice {
             spec.defer = self.maybe(0.2, Self::stop_act);
             spec.worker = self.maybe(0.2, |dice| dice.worker(1.0));
         }
+    }
+
+    fn task(&mut self, spec: &mut Spec) {
+        let mut worker = self.worker(0.8);
+        let intervals = if self.pace == Pace::Timed { [700, 2000, 5000] } else { [1; 3] };
+        let every = self.maybe(0.2, |dice| dice.rng.choice(intervals).unwrap());
+        if every.is_some() {
+            worker.run = self.start_act();
+            worker.stop = worker.stop.filter(|_| self.rng.bool());
+        }
+        let restarts = self.chance(0.25);
+        let first_runs = if restarts { self.rng.usize(0..5) } else { 0 };
+        spec.schedule = Schedule {
+            every: every.map(Duration::from_millis),
+            workers: self.maybe(0.15, |dice| dice.rng.usize(1..4)),
+            restarts,
+            asks_its_handle: worker.stop.is_some() && self.chance(0.25),
+            first_runs: (0..first_runs).map(|_| self.act(0.7)).collect(),
+        };
+        spec.worker = Some(worker);
+        spec.spawned = match restarts {
+            true => self.maybe(0.4, |dice| dice.act(0.3)),
+            false => self.maybe(0.2, Self::stop_act),
+        };
+        let overstays = self.pace == Pace::Timed && self.chance(0.5);
+        spec.hold = self.maybe(0.1, |_| if overstays { Hold::Overstays } else { Hold::Brief });
+    }
+
+    /// Chooses a field of the mount for `taker`, and strips it of what a taken field cannot have.
+    fn give_away(&mut self, mount: usize, taker: &Spec) -> Option<usize> {
+        let siblings = &self.steps[mount].fields;
+        let id = *self.rng.choice(siblings)?;
+        let mut borrowers = siblings.iter().map(|sibling| &self.steps[*sibling]);
+        let stays_borrowed = taker.mentions.contains(&id)
+            || borrowers.any(|it| it.mentions.contains(&id) && it.borrows_after_its_start());
+        if stays_borrowed || !self.steps[id].may_be_taken() {
+            return None;
+        }
+        // With a `Drop`, so that the record shows what became of the value.
+        let drop = self.drop_act();
+        let spec = &mut self.steps[id];
+        (spec.taken, spec.check, spec.release, spec.drop) = (true, None, None, Some(drop));
+        Some(id)
     }
 
     fn worker(&mut self, listens: f32) -> Worker {

@@ -49,6 +49,8 @@ fn check(runtime: &mut runtime::Builder, pace: Pace, cases: u64) {
 }
 
 async fn play(case: Case) -> Arc<World> {
+    // The jitter of a restart comes from this thread's generator.
+    fastrand::seed(case.seed);
     let world = World::new(case);
     let run = timeout(world.case.pace.never(), run(&world));
     let result = run.await.unwrap_or_else(|_| panic!("the run never ended\n{world}"));

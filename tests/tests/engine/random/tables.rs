@@ -17,7 +17,7 @@ use lifespan::__private::{
 use lifespan::{BoxError, Builder, Handle, Lifespan, Retry, Stop, Task};
 use tokio::runtime;
 
-use super::case::{Act, Hold, Role, Spec, Then, Worker};
+use super::case::{Act, Hold, Role, Schedule, Spec, Then, Worker};
 use super::wait;
 use super::world::{Job, Open, World};
 
@@ -114,38 +114,47 @@ fn step(world: &World, id: usize) -> Declared<Steps> {
             Some(Release::Blocking(blocking_release)),
         ),
     };
+    let Schedule { every, workers, restarts, asks_its_handle, .. } = spec.schedule;
+    let has_options =
+        spec.off || spec.degrades || spec.retries > 0 || every.is_some() || workers.is_some();
     let code = Steps {
-        options: (spec.off || spec.degrades || spec.retries > 0).then_some(Code::Async(options)),
+        options: has_options.then_some(Code::Async(options)),
         start: (spec.role == Role::Task || !spec.starts.is_empty()).then_some(start),
         check: spec.check.and(check),
         release: spec.release.and(release),
         ..plain.code
     };
     let keys = Keys {
-        on_error: spec.degrades.then_some(OnError::Degrade),
-        mentions_stop: spec.worker.is_some_and(|worker| worker.stop.is_some()),
-        mentions_app: spec.spawned.is_some() || spec.hold.is_some(),
+        on_error: spec
+            .degrades
+            .then_some(OnError::Degrade)
+            .or(restarts.then_some(OnError::Restart)),
+        mentions_stop: spec.mentions_stop(),
+        mentions_app: spec.spawned.is_some() || spec.hold.is_some() || asks_its_handle,
         ..Keys::default()
     };
-    Declared { mentions: indices(&spec.mentions), after: indices(&spec.after), keys, code, ..plain }
+    let [mentions, after, takes] =
+        [&spec.mentions, &spec.after, spec.takes.as_slice()].map(indices);
+    Declared { mentions, after, takes, keys, code, ..plain }
 }
 
 fn current_world() -> Arc<World> {
     WORLDS.lock().unwrap()[&runtime_name()].clone()
 }
 
-/// One attempt of one step.
+/// One attempt of one step, or one run of one copy of a task.
 #[derive(Clone)]
 struct Actor {
     world: Arc<World>,
     id: usize,
+    copy: usize,
     attempt: usize,
 }
 
 impl Actor {
     fn of(deps: &Deps) -> Self {
         let id = deps.path().rsplit('s').next().unwrap().parse().unwrap();
-        Self { world: current_world(), id, attempt: 0 }
+        Self { world: current_world(), id, copy: 0, attempt: 0 }
     }
 
     fn spec(&self) -> &Spec {
@@ -153,15 +162,22 @@ impl Actor {
     }
 
     fn begin(&self, job: Job) -> Open {
-        self.world.begin(self.id, self.attempt, job)
+        self.world.begin_in_copy(self.id, self.copy, self.attempt, job)
     }
 
     /// It remembers which attempt made it.
     fn value(&self) -> __private::Value {
         match self.spec().drop {
-            Some(_) => Box::new(Dropping(self.clone())),
+            Some(_) => Box::new(Dropping { maker: self.clone(), taken: false }),
             None => Box::new(self.attempt),
         }
+    }
+
+    /// Keeps the value of `take = [..]`, if there is one, for as long as the span is open.
+    fn take(&self, args: &mut Args<'_>) -> Option<Open> {
+        let mut value = self.spec().takes.and_then(|_| args.taken_optional::<Dropping>())?;
+        value.taken = true;
+        Some(value.maker.begin(Job::Taken))
     }
 
     async fn work(self, worker: Worker, stop: Option<Stop>) -> Result<(), BoxError> {
@@ -179,11 +195,16 @@ impl Actor {
     }
 }
 
-struct Dropping(Actor);
+struct Dropping {
+    maker: Actor,
+    taken: bool,
+}
 
 impl Drop for Dropping {
     fn drop(&mut self) {
-        let _ = self.0.begin(Job::Drop).conclude(self.0.spec().drop.unwrap());
+        if !self.taken {
+            let _ = self.maker.begin(Job::Drop).conclude(self.maker.spec().drop.unwrap());
+        }
     }
 }
 
@@ -191,7 +212,8 @@ fn options<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
     let actor = Actor::of(deps);
     // Without jitter to speak of, so that a seed plays the same way each time.
     let retry = Retry::times(actor.spec().retries as u32).max_delay(Duration::from_millis(1));
-    let options = Options { off: actor.spec().off, retry: Some(retry), ..Options::default() };
+    let Spec { off, schedule: Schedule { every, workers, .. }, .. } = *actor.spec();
+    let options = Options { off, retry: Some(retry), every, workers, ..Options::default() };
     Box::pin(async { Ok(Some(Box::new(options) as _)) })
 }
 
@@ -199,7 +221,7 @@ fn start<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
     Box::pin(async move {
         let actor = Actor::of(deps);
         let actor = Actor { attempt: actor.world.attempts(actor.id), ..actor };
-        let spec = actor.spec();
+        let (spec, _taken) = (actor.spec(), actor.take(&mut args));
         if spec.defer.is_some() || spec.worker.is_some() {
             let cx = args.cx();
             if let Some(act) = spec.defer {
@@ -244,7 +266,7 @@ fn release(deps: Deps, mut args: Args<'static>) -> BoxFuture<'static, ()> {
     Box::pin(async move {
         let actor = Actor::of(&deps);
         let own = actor.spec().drop.map(|_| args.own::<Dropping>());
-        let attempt = own.as_ref().map(|own| own.0.attempt).or_else(|| args.own_optional());
+        let attempt = own.as_ref().map(|own| own.maker.attempt).or_else(|| args.own_optional());
         let actor = Actor { attempt: attempt.unwrap_or(0), ..actor };
         let _deps = deps;
         args.finish(actor.begin(Job::Release).perform(actor.spec().release.unwrap())).await;
@@ -262,20 +284,28 @@ fn blocking_release(deps: Deps, mut args: Args<'static>) -> BoxFuture<'static, (
 fn run<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
     Box::pin(async move {
         let actor = Actor::of(deps);
-        let Spec { worker, spawned, hold, .. } = *actor.spec();
-        if spawned.is_some() || hold.is_some() {
-            leave_the_scope(&actor, &args.app(deps), spawned, hold);
+        let (copy, attempt) = actor.world.next_run(actor.id);
+        let actor = Actor { copy, attempt, ..actor };
+        let Spec { worker, spawned, hold, ref schedule, .. } = *actor.spec();
+        let _taken = actor.take(&mut args);
+        let mut stop = actor.spec().mentions_stop().then(|| args.stop());
+        if spawned.is_some() || hold.is_some() || schedule.asks_its_handle {
+            let app = args.app(deps);
+            leave_the_scope(&actor, &app, spawned, hold.filter(|_| attempt == 0));
+            stop = stop.or_else(|| schedule.asks_its_handle.then(|| Handle::stopping(&app)));
         }
-        let stop = worker.unwrap().stop.map(|_| args.stop());
-        actor.work(worker.unwrap(), stop).await.map(|()| None)
+        let mut worker = worker.unwrap();
+        worker.run = *schedule.first_runs.get(copy + attempt).unwrap_or(&worker.run);
+        actor.work(worker, stop).await.map(|()| None)
     })
 }
 
 fn leave_the_scope(task: &Actor, app: &Handle<'_, Nested>, work: Option<Act>, hold: Option<Hold>) {
     if let Some(act) = work {
-        let span = task.begin(Job::Spawned);
+        let (span, task) = (task.begin(Job::Spawned), task.clone());
         Handle::spawn(app, async move |app| {
             Handle::stopping(&app).await;
+            drop(task.begin(Job::SpawnedTold));
             span.perform(act).await
         });
     }

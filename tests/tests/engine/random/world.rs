@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use lifespan::{BoxError, Error, Handle};
 use tokio::sync::Notify;
+use tokio::task;
 use tokio::time::Instant;
 
 use super::case::{Act, Case, Then};
@@ -26,6 +27,8 @@ pub struct World {
 pub struct Record {
     clock: usize,
     pub spans: Vec<Span>,
+    /// For each copy of a task: its step, its tokio task, and how many runs it has begun.
+    runs: Vec<(usize, task::Id, usize)>,
     /// When the test asked for the stop, if it got to.
     pub stop_began: Option<Duration>,
     pub ended: Moment,
@@ -42,6 +45,9 @@ pub struct Moment {
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     pub step: usize,
+    /// Which of a task's `workers`.
+    pub copy: usize,
+    /// For a task, which of that copy's runs.
     pub attempt: usize,
     pub job: Job,
     pub began: Moment,
@@ -59,7 +65,11 @@ pub enum Job {
     /// A task or a helper until it is told to stop, and then after that.
     Run,
     Stop,
+    /// A run's child, from the call of `Handle::spawn`; and the moment that it is told to stop.
     Spawned,
+    SpawnedTold,
+    /// This step's value is in the hands of the step that takes it.
+    Taken,
     Hold,
     Body,
     /// A `once` task beside the random struct, which shows that the start completed.
@@ -94,10 +104,20 @@ impl World {
     }
 
     pub fn begin(self: &Arc<Self>, step: usize, attempt: usize, job: Job) -> Open {
+        self.begin_in_copy(step, 0, attempt, job)
+    }
+
+    pub fn begin_in_copy(
+        self: &Arc<Self>,
+        step: usize,
+        copy: usize,
+        attempt: usize,
+        job: Job,
+    ) -> Open {
         let mut record = self.record();
         let began = self.now(&mut record);
         let outcome = Outcome::Unfinished;
-        record.spans.push(Span { step, attempt, job, began, ended: began, outcome });
+        record.spans.push(Span { step, copy, attempt, job, began, ended: began, outcome });
         Open(self.clone(), record.spans.len() - 1, Outcome::Cancelled)
     }
 
@@ -107,6 +127,21 @@ impl World {
             .iter()
             .filter(|span| (span.step, span.job) == (step, Job::Start))
             .count()
+    }
+
+    /// Numbers the calling copy of a task, and the run that it is beginning.
+    pub fn next_run(&self, step: usize) -> (usize, usize) {
+        let runs = &mut self.record().runs;
+        let mut copy = 0;
+        for (_, id, begun) in runs.iter_mut().filter(|(of, ..)| *of == step) {
+            if *id == task::id() {
+                *begun += 1;
+                return (copy, *begun - 1);
+            }
+            copy += 1;
+        }
+        runs.push((step, task::id(), 1));
+        (copy, 0)
     }
 
     pub fn stop_begins(&self) {
@@ -177,7 +212,12 @@ impl fmt::Display for World {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { step, attempt, job, began, ended, outcome } = self;
-        write!(f, "{job:?} of s{step}#{attempt} ({:?} to {:?}, {outcome:?})", began.at, ended.at)
+        let Self { step, copy, attempt, job, began, ended, outcome } = self;
+        let copy = "'".repeat(*copy);
+        write!(
+            f,
+            "{job:?} of s{step}{copy}#{attempt} ({:?} to {:?}, {outcome:?})",
+            began.at, ended.at
+        )
     }
 }

@@ -19,9 +19,15 @@ macro_rules! require {
     };
 }
 
+// Below the macro, which they use.
+mod take;
+mod tasks;
+
 pub fn judge(world: &World) -> Verdict {
     let (case, record) = (&world.case, &*world.record());
-    let mut model = Model { case, record, earlier: earlier_steps(case), kept: 0 };
+    let earlier = earlier_steps(case);
+    let mut model = Model { case, record, earlier, kept: 0, stop_began: Duration::ZERO };
+    model.stop_began = model.first_cause_of_the_stop();
     let mut holders = model.spans(Job::Hold).map(|span| &case.steps[span.step]).collect::<Vec<_>>();
     holders.retain(|task| task.hold == Some(Hold::Overstays));
     holders.iter().for_each(|task| model.keep_value(task.parent.unwrap()));
@@ -30,7 +36,12 @@ pub fn judge(world: &World) -> Verdict {
     model.what_was_acquired_is_released_once()?;
     model.releases_go_in_reverse()?;
     model.nothing_reachable_is_released()?;
+    model.a_taker_gets_the_value()?;
+    model.each_copy_of_a_task_runs()?;
+    model.runs_keep_their_schedule()?;
+    model.children_end_with_a_failed_run()?;
     model.tasks_stop_in_reverse()?;
+    model.tasks_that_end_by_themselves_are_awaited()?;
     model.every_failure_is_reported()?;
     model.the_stop_is_bounded()
 }
@@ -54,10 +65,15 @@ fn earlier_steps(case: &Case) -> Vec<Steps> {
         let Some(mount) = spec.parent else { continue };
         earlier[id] = earlier[mount] | 1 << mount;
         for &above in case.steps[mount].fields.iter().filter(|above| **above < id) {
-            let named = spec.mentions.contains(&above) || spec.after.contains(&above);
+            let named = spec.needs().any(|need| need == above);
+            let borrows_first =
+                spec.takes.is_some_and(|it| case.steps[above].mentions.contains(&it));
             let in_line = in_line(spec) || in_line(&case.steps[above]);
             if named || in_line || !case.steps[mount].concurrent {
                 earlier[id] |= earlier[above] | with_fields(case, above);
+            } else if borrows_first {
+                // Only a mount's `with` borrows, so its fields need not be up.
+                earlier[id] |= earlier[above] | 1 << above;
             }
         }
     }
@@ -70,6 +86,7 @@ struct Model<'w> {
     earlier: Vec<Steps>,
     /// What an overstaying hold can reach, and what that depends on.
     kept: Steps,
+    stop_began: Duration,
 }
 
 impl<'w> Model<'w> {
@@ -77,7 +94,7 @@ impl<'w> Model<'w> {
         self.keep_step(id);
         for &field in &self.case.steps[id].fields {
             let spec = &self.case.steps[field];
-            if !spec.underscored && spec.role != Role::Hook {
+            if !spec.underscored && !spec.taken && spec.role != Role::Hook {
                 self.keep_value(field);
             }
         }
@@ -87,7 +104,7 @@ impl<'w> Model<'w> {
         if !has(self.kept, id) {
             self.kept |= 1 << id;
             let spec = &self.case.steps[id];
-            spec.mentions.iter().chain(&spec.after).for_each(|need| self.keep_value(*need));
+            spec.needs().for_each(|need| self.keep_value(need));
             spec.parent.into_iter().for_each(|mount| self.keep_step(mount));
         }
     }
@@ -131,7 +148,11 @@ impl<'w> Model<'w> {
             let began = self.find(Job::Start, span.step, span.attempt).unwrap().began.at;
             up.ended.at - began >= self.case.pace.step_timeout()
         };
-        (spec.degrades || span.attempt < spec.retries)
+        let may_be_retried = || {
+            let next = self.find(Job::Start, span.step, span.attempt + 1);
+            span.attempt < spec.retries && (next.is_some() || !self.was_ready())
+        };
+        (spec.degrades || may_be_retried())
             && (helper_died || self.came_up(span.step, span.attempt).is_none_or(timed_out))
     }
 
@@ -196,9 +217,10 @@ impl<'w> Model<'w> {
         }
         for span in &self.record.spans {
             require!(span.outcome != Outcome::Unfinished, "{span} never ended");
-            if matches!(span.job, Job::Release | Job::Drop | Job::Defer) {
-                let debt =
-                    owed.iter().position(|debt| *debt == (span.job, span.step, span.attempt));
+            // A value that was taken is its taker's to drop.
+            let job = if span.job == Job::Taken { Job::Drop } else { span.job };
+            if matches!(job, Job::Release | Job::Drop | Job::Defer) {
+                let debt = owed.iter().position(|debt| *debt == (job, span.step, span.attempt));
                 owed.swap_remove(debt.ok_or_else(|| format!("{span} was not owed"))?);
             }
         }
@@ -243,20 +265,6 @@ impl<'w> Model<'w> {
         Ok(())
     }
 
-    fn tasks_stop_in_reverse(&self) -> Verdict {
-        let of_tasks = |span: &&Span| self.spec(span).role == Role::Task;
-        for older in self.spans(Job::Stop).filter(of_tasks) {
-            let follows = |newer: &&Span| has(self.earlier[newer.step], older.step);
-            for newer in self.spans(Job::Stop).filter(of_tasks).filter(follows) {
-                // Once their time is up, the rest are told together.
-                let out_of_time = older.began.at >= self.stop_began() + self.time_for_tasks();
-                let had_its_time = newer.began.at < older.began.at || out_of_time;
-                require!(newer.ended < older.began || had_its_time, "{older} before {newer}");
-            }
-        }
-        Ok(())
-    }
-
     /// How the report must name this span, if it must.
     fn failure_of(&self, span: &Span) -> Option<(Action, &'static [FailureKind])> {
         let spec = self.spec(span);
@@ -279,6 +287,9 @@ impl<'w> Model<'w> {
             (Outcome::Cancelled, Job::Release | Job::Defer | Job::Stop) => {
                 (action, &[FailureKind::Timeout, FailureKind::Cancelled])
             }
+            (Outcome::Cancelled, Job::Run) if spec.schedule.every.is_some() && !spec.listens() => {
+                (action, &[FailureKind::Timeout, FailureKind::Cancelled])
+            }
             (Outcome::Cancelled, Job::Start | Job::Check) if ran_out() => {
                 (action, &[FailureKind::Timeout])
             }
@@ -288,7 +299,7 @@ impl<'w> Model<'w> {
 
     fn is_forgiven(&self, span: &Span) -> bool {
         let only_health = self.spec(span).degrades && matches!(span.job, Job::Run | Job::Stop);
-        only_health || self.may_be_discarded(span)
+        only_health || self.may_be_discarded(span) || self.may_be_restarted(span)
     }
 
     fn fatal_spans(&self) -> impl Iterator<Item = &'w Span> {
@@ -320,7 +331,7 @@ impl<'w> Model<'w> {
         let Some(result) = &self.record.result else { return Ok(()) };
         let failures = result.as_ref().err().map_or(&[][..], |error| error.failures());
         let overran = self.record.spans.iter().filter(|span| match span.job {
-            Job::Spawned => span.outcome == Outcome::Cancelled,
+            Job::Spawned => span.outcome == Outcome::Cancelled && !self.may_be_restarted(span),
             Job::Hold => self.spec(span).hold == Some(Hold::Overstays),
             _ => false,
         });
@@ -333,6 +344,9 @@ impl<'w> Model<'w> {
         }
 
         let is_about = |failure: &Failure, id| failure.field() == Some(&self.case.path(id));
+        let was_restarted =
+            |span: &Span| span.ended.at < self.stop_began && self.may_be_restarted(span);
+        let suspects = || self.record.spans.iter().filter(|span| !was_restarted(span));
         for failure in failures {
             let explained = match failure.kind() {
                 FailureKind::Kept => {
@@ -340,12 +354,12 @@ impl<'w> Model<'w> {
                 }
                 // What ends at the very instant of its deadline may count as late.
                 FailureKind::Timeout | FailureKind::Cancelled if self.case.pace == Pace::Timed => {
-                    self.record.spans.iter().any(|span| {
+                    suspects().any(|span| {
                         self.names(failure, span)
                             || (is_about(failure, span.step) && span.ended.at > span.began.at)
                     })
                 }
-                _ => self.record.spans.iter().any(|span| self.names(failure, span)),
+                _ => suspects().any(|span| self.names(failure, span)),
             };
             require!(explained, "nothing explains `{failure}`");
         }
@@ -360,13 +374,9 @@ impl<'w> Model<'w> {
         Ok(())
     }
 
-    fn stop_began(&self) -> Duration {
+    fn first_cause_of_the_stop(&self) -> Duration {
         let failures = self.fatal_spans().map(|span| span.ended.at);
         failures.chain(self.record.stop_began).min().unwrap_or(self.record.ended.at)
-    }
-
-    fn time_for_tasks(&self) -> Duration {
-        (self.case.stop_timeout * 4 / 5).max(Duration::from_millis(200))
     }
 
     /// The process would be ended half a second after the deadline.
@@ -375,7 +385,7 @@ impl<'w> Model<'w> {
         let least_shares = Duration::from_millis(20) * overran;
         let allowed =
             self.case.stop_timeout.max(secs(1)) + Duration::from_millis(500) + least_shares;
-        let took = self.record.ended.at.saturating_sub(self.stop_began());
+        let took = self.record.ended.at.saturating_sub(self.stop_began);
         require!(took <= allowed, "the stop took {took:?}");
         Ok(())
     }
