@@ -36,7 +36,7 @@
 //! - [`Error`] says everything that went wrong.
 
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![warn(missing_docs, unnameable_types)]
 #![cfg_attr(
     not(all(feature = "actix", feature = "axum", feature = "tonic")),
     allow(dead_code, reason = "each framework uses only part of what they share")
@@ -56,7 +56,7 @@ mod state;
 
 mod per_request;
 
-mod server;
+pub mod server;
 
 mod engine;
 
@@ -64,7 +64,7 @@ mod observe;
 
 mod process;
 
-#[cfg(feature = "_http")]
+#[cfg(any(feature = "_hyper", feature = "actix"))]
 mod http;
 
 #[cfg(feature = "actix")]
@@ -87,12 +87,8 @@ pub mod testing;
 
 pub use crate::base::Stop;
 pub use crate::builder::{Builder, Running};
-#[cfg(feature = "_http")]
-pub use crate::http::Address;
 #[cfg(feature = "_hyper")]
 pub use crate::http::ProbeServer;
-#[cfg(feature = "_http")]
-pub use crate::http::connection::Peer;
 pub use crate::macros::*;
 pub use crate::observe::timeline::Timeline;
 pub use crate::per_request::{Outcome, PerRequest, RequestProvider};
@@ -101,7 +97,10 @@ pub use crate::report::{
     Action, BoxError, Error, Event, Failure, FailureKind, Health, Phase, Status,
 };
 pub use crate::server::Servers;
+#[cfg(feature = "_http")]
+pub use crate::server::{Address, Peer};
 pub use crate::state::{
-    Extractor, Handle, JoinHandle, Key, Lifespan, Link, RouterState, Unavailable,
+    Contains, Extractor, Handle, JoinHandle, Key, Lifespan, Link, MountKey, RequestKey,
+    RouterState, Unavailable,
 };
 pub use crate::step::{Completion, Cx, Provider, Retry, Task};

@@ -19,7 +19,7 @@ use crate::engine::scopes::Scopes;
 use crate::engine::stopping::Stopping;
 use crate::engine::tasks::Tasks;
 use crate::report::{Control, Reporter};
-use crate::server::Gate;
+use crate::server::ServerControl;
 use crate::state::{Access, Reservation};
 use crate::step::Fields;
 use crate::{Builder, Handle, Lifespan, Link, Plan, lifespan};
@@ -78,8 +78,9 @@ impl Service {
             &Control::default(),
         );
         let links = self.links.take().expect("a service stops once");
-        let (access, gate, tasks) = (&*self.access, &Gate::default(), &Tasks::default());
-        block_on(Stopping { access, gate, tasks }.stop(&mut budget, links));
+        let (access, server_control, tasks) =
+            (&*self.access, &ServerControl::default(), &Tasks::default());
+        block_on(Stopping { access, server_control, tasks }.stop(&mut budget, links));
         assert!(
             matches!(self.access.fields.store.try_remove(0), Ok(Some(_))),
             "the stop ended too soon"

@@ -5,7 +5,6 @@ use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -16,14 +15,12 @@ use actix_service::{ServiceFactory, fn_service};
 use tokio_util::sync::CancellationToken;
 
 use super::protocol::Sniffed;
-use super::respond::{Client, Site};
-use crate::http::connection::Peer;
-#[cfg(feature = "tls")]
-use crate::http::connection::tls;
-use crate::http::connection::{Activity, Graceful, PING_AFTER, Socket, Watched, drive};
+use super::respond::{ConnectionState, WorkerApp};
+use crate::http::connection::{Activity, Graceful, PING_AFTER, drive};
 use crate::report::BoxError;
+use crate::server::{Peer, Socket};
 
-/// For a client to stop sending a body that nobody reads, so that it gets the response and not a
+/// The time for a client to stop sending a body that nobody reads, so that it gets the response and not a
 /// reset. `HttpServer` allows the same.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -35,26 +32,26 @@ const HTTP2_HEADER_BYTES: u32 = 128 * 1024;
 type Io = (Sniffed, Protocol, Option<SocketAddr>);
 
 /// A worker's HTTP service.
-pub(super) struct Http {
+pub(super) struct HttpServices {
     http1: BoxService<Io, (), DispatchError>,
     /// A service of its own, because the setting for its pings is also HTTP/1's idle timeout.
     http2: BoxService<Io, (), DispatchError>,
-    site: Rc<Site>,
+    app: Rc<WorkerApp>,
     /// actix-http has one shutdown signal for all connections, and looks at it whenever one is
-    /// polled. So each sets it for itself just before.
+    /// polled. So each `Connection` writes its own state here just before it is polled.
     shutting_down: Rc<Cell<bool>>,
 }
 
-impl Http {
-    pub(super) async fn new(site: Site) -> Result<Self, BoxError> {
-        let (site, shutting_down) = (Rc::new(site), Rc::new(Cell::new(false)));
-        let http1 = Self::service(site.clone(), shutting_down.clone(), KeepAlive::Os).await?;
-        let http2 = Self::service(site.clone(), shutting_down.clone(), PING_AFTER.into()).await?;
-        Ok(Self { http1, http2, site, shutting_down })
+impl HttpServices {
+    pub(super) async fn new(app: WorkerApp) -> Result<Self, BoxError> {
+        let (app, shutting_down) = (Rc::new(app), Rc::new(Cell::new(false)));
+        let http1 = Self::service(app.clone(), shutting_down.clone(), KeepAlive::Os).await?;
+        let http2 = Self::service(app.clone(), shutting_down.clone(), PING_AFTER.into()).await?;
+        Ok(Self { http1, http2, app, shutting_down })
     }
 
     async fn service(
-        site: Rc<Site>,
+        app: Rc<WorkerApp>,
         signal: Rc<Cell<bool>>,
         keep_alive: KeepAlive,
     ) -> Result<BoxService<Io, (), DispatchError>, BoxError> {
@@ -75,27 +72,22 @@ impl Http {
                 data.insert(io.data.0.clone());
                 data.insert(io.data.1.clone());
             })
-            .finish(fn_service(move |request| site.clone().respond(request)));
+            .finish(fn_service(move |request| app.clone().respond(request)));
         let service = factory.new_service(()).await.map_err(|()| "actix-http did not start")?;
         Ok(boxed::service(service))
     }
 
     /// Like `HttpServer`, ask the app before each connection.
     pub(super) async fn ready(&self) -> Result<(), BoxError> {
-        let ready = poll_fn(|cx| self.site.app.poll_ready(cx)).await;
+        let ready = poll_fn(|cx| self.app.service.poll_ready(cx)).await;
         ready.map_err(|error| format!("the actix app cannot take requests: {error}").into())
     }
 
     pub(super) async fn serve(self: Rc<Self>, socket: Box<dyn Socket>, peer: Peer) {
-        let gate = &self.site.context.gate;
-        let (activity, gone) = (Arc::new(Activity::default()), CancellationToken::new());
-        let client = Client { activity: activity.clone(), gone: gone.clone() };
+        let (activity, gone) = (Activity::new(self.app.context.clone()), CancellationToken::new());
+        let client = ConnectionState { activity: activity.clone(), gone: gone.clone() };
         let _gone = gone.drop_guard();
-        let socket = Watched::new(socket, activity.clone());
-        #[cfg(feature = "tls")]
-        let Some((socket, peer)) =
-            tls::open(socket, peer, self.site.options.tls.as_ref(), gate).await
-        else {
+        let Some((socket, peer)) = self.app.settings.open(socket, peer, &activity).await else {
             return;
         };
         let serving = async {
@@ -105,7 +97,7 @@ impl Http {
             service.call((socket, protocol, address)).await
         };
         let connection = Connection { serving, closing: false, signal: &self.shutting_down };
-        drive(pin!(connection), &activity, gate).await;
+        drive(pin!(connection), &activity).await;
     }
 }
 

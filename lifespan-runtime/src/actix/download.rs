@@ -13,8 +13,8 @@ use futures_util::future::LocalBoxFuture;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
-use crate::base::tracker::Ticket;
 use crate::http::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
+use crate::server::WorkGuard;
 
 pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
 
@@ -23,43 +23,44 @@ type Next = Poll<Option<Result<Bytes, Error>>>;
 
 /// actix-http runs each HTTP/2 stream as a detached task. This makes the stop wait for that task,
 /// and the task end with a reset or with its connection.
-pub(super) struct Stream {
+pub(super) struct StreamTask {
+    /// Resolves when the client resets the stream, or the connection ends.
     pub(super) gone: LocalBoxFuture<'static, ()>,
-    pub(super) _ticket: Ticket,
+    pub(super) _tracked: WorkGuard,
 }
 
 pub(super) enum Download {
-    Http1(Tracked),
+    Http1(TrackedBody),
     /// actix-http does not poll a body while the client has no room for more. So a task watches,
     /// and takes the body away if the client stalls.
     Http2 {
         size: BodySize,
-        sending: Rc<RefCell<Option<Sending>>>,
+        sending: Rc<RefCell<Option<Http2Download>>>,
         watcher: JoinHandle<()>,
     },
 }
 
-pub(super) struct Tracked {
+pub(super) struct TrackedBody {
     body: BoxBody,
     in_flight: InFlight,
 }
 
-/// The body is first, so that it is dropped before the stop hears of it.
-pub(super) struct Sending {
-    tracked: Tracked,
-    /// Of a chunk that is handed over in pieces.
+/// Fields drop in order. The body comes before `stream`, whose `WorkGuard` lets the stop go on.
+pub(super) struct Http2Download {
+    tracked: TrackedBody,
+    /// What is left of a chunk that is handed over in pieces.
     rest: Bytes,
     /// When the client counts as stalled, unless actix-http has asked for more by then.
     stalls_at: Option<Instant>,
-    stream: Stream,
+    stream: StreamTask,
 }
 
 impl Download {
-    pub(super) fn new(body: BoxBody, in_flight: InFlight, stream: Option<Stream>) -> Self {
-        let tracked = Tracked { body, in_flight };
+    pub(super) fn new(body: BoxBody, in_flight: InFlight, stream: Option<StreamTask>) -> Self {
+        let tracked = TrackedBody { body, in_flight };
         let Some(stream) = stream else { return Self::Http1(tracked) };
         let size = tracked.body.size();
-        let sending = Sending { tracked, rest: Bytes::new(), stalls_at: None, stream };
+        let sending = Http2Download { tracked, rest: Bytes::new(), stalls_at: None, stream };
         let sending = Rc::new(RefCell::new(Some(sending)));
         Self::Http2 { size, watcher: spawn_local(end_if_stalled(Rc::downgrade(&sending))), sending }
     }
@@ -94,7 +95,7 @@ impl Drop for Download {
     }
 }
 
-impl Tracked {
+impl TrackedBody {
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Next {
         let chunk = ready!(Pin::new(&mut self.body).poll_next(cx));
         if !matches!(chunk, Some(Ok(_))) {
@@ -104,7 +105,7 @@ impl Tracked {
     }
 }
 
-impl Sending {
+impl Http2Download {
     fn poll_piece(&mut self, cx: &mut Context<'_>) -> Next {
         // The stream is over by now, so no client takes this for the body's proper end.
         if self.stream.gone.poll_unpin(cx).is_ready() {
@@ -123,7 +124,7 @@ impl Sending {
     }
 }
 
-async fn end_if_stalled(sending: Weak<RefCell<Option<Sending>>>) {
+async fn end_if_stalled(sending: Weak<RefCell<Option<Http2Download>>>) {
     while let Some(sending) = sending.upgrade() {
         let now = Instant::now();
         let stalls_at = sending.borrow().as_ref().and_then(|sending| sending.stalls_at);

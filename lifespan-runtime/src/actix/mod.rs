@@ -39,5 +39,5 @@ mod server;
 mod upload;
 mod worker;
 
-pub use self::app::attach;
+pub use self::app::{Endpoint, attach};
 pub use self::server::Server;

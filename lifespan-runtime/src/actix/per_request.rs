@@ -10,7 +10,7 @@ use futures_util::{FutureExt, TryFutureExt};
 
 use super::upload;
 use crate::per_request::Outcome;
-use crate::per_request::{RequestHead, RequestScope, Responding, describes_success};
+use crate::per_request::{RequestHead, RequestScope, ScopedResponse, describes_success};
 
 type Answered = Result<ServiceResponse, Error>;
 
@@ -28,7 +28,7 @@ where
         request.extensions_mut().insert(scope.clone());
         upload::share(&mut request);
     }
-    scope.around(call_boxing_body(request, service).map(Answer)).map(|answer| answer.0)
+    scope.around(call_boxing_body(request, service).map(AppResult)).map(|answer| answer.0)
 }
 
 pub(super) fn call_boxing_body<S, B>(
@@ -42,9 +42,9 @@ where
     service.call(request).map_ok(ServiceResponse::map_into_boxed_body)
 }
 
-struct Answer(Answered);
+struct AppResult(Answered);
 
-impl Responding for Answer {
+impl ScopedResponse for AppResult {
     fn outcome(&self) -> Outcome {
         let status = match &self.0 {
             Ok(response) => response.status(),

@@ -8,9 +8,9 @@ use std::task::{Context, Poll};
 use actix_http::Protocol;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::respond::Client;
-use crate::http::connection::Peer;
+use super::respond::ConnectionState;
 use crate::http::connection::Transport;
+use crate::server::Peer;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 
@@ -21,13 +21,13 @@ pub(super) struct Sniffed {
     socket: Transport,
     unread: Vec<u8>,
     /// actix-http takes a connection's data only from its socket.
-    pub(super) data: (Peer, Client),
+    pub(super) data: (Peer, ConnectionState),
 }
 
 impl Sniffed {
     pub(super) async fn new(
         mut socket: Transport,
-        data: (Peer, Client),
+        data: (Peer, ConnectionState),
     ) -> io::Result<(Self, Protocol)> {
         let mut unread = vec![0; FIRST_READ];
         let mut first = ReadBuf::new(&mut unread);

@@ -21,17 +21,17 @@ const ASK_EVERY: Duration = Duration::from_millis(250);
 /// limit for a body that is taken whole.
 const READ_AHEAD: usize = 256 * 1024;
 
-struct Shared {
+struct WatchedPayload {
     payload: Payload,
     ahead: BytesMut,
-    /// Of whoever last read the body. The payload keeps one waker, and it must stay this one.
+    /// The waker of whoever last read the body. The payload keeps one waker, and it must stay this one.
     reader: Waker,
 }
 
 /// Resolves once the stream of `request` has been reset.
 pub(super) fn watch(request: &mut Request) -> impl Future<Output = ()> + use<> {
     let (payload, reader) = (request.take_payload(), Waker::noop().clone());
-    let shared = Rc::new(RefCell::new(Shared { payload, ahead: BytesMut::new(), reader }));
+    let shared = Rc::new(RefCell::new(WatchedPayload { payload, ahead: BytesMut::new(), reader }));
     let body = shared.clone();
     let body = stream::poll_fn(move |cx| body.borrow_mut().poll_next(cx));
     *request.payload() = Payload::Stream { payload: Box::pin(body) };
@@ -45,7 +45,7 @@ pub(super) fn watch(request: &mut Request) -> impl Future<Output = ()> + use<> {
     }
 }
 
-impl Shared {
+impl WatchedPayload {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, PayloadError>>> {
         if !self.ahead.is_empty() {
             return Poll::Ready(Some(Ok(self.ahead.split().freeze())));

@@ -12,45 +12,44 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::app::Service;
-use super::download::{Download, InFlight, Stream};
-use super::server::Options;
+use super::download::{Download, InFlight, StreamTask};
 use super::{reset, upload};
-use crate::base::tracker::Label;
 use crate::http::connection::{Activity, RequestLine};
 use crate::http::probes::Probe;
+use crate::http::settings::ConnectionSettings;
 use crate::report::Problem;
 use crate::server::ServerContext;
 
 /// What the connections of one worker share.
-pub(super) struct Site {
-    pub(super) app: Service,
+pub(super) struct WorkerApp {
+    pub(super) service: Service,
     pub(super) context: ServerContext,
-    pub(super) options: Options,
+    pub(super) settings: ConnectionSettings,
 }
 
 /// What a request knows of its connection.
 #[derive(Clone)]
-pub(super) struct Client {
+pub(super) struct ConnectionState {
     pub(super) activity: Arc<Activity>,
     pub(super) gone: CancellationToken,
 }
 
-impl Site {
+impl WorkerApp {
     pub(super) fn respond(
         self: Rc<Self>,
         mut request: Request,
     ) -> impl Future<Output = Result<Response<Download>, Infallible>> {
-        let client: &Client = request.conn_data().expect("every connection has one");
+        let client: &ConnectionState = request.conn_data().expect("every connection has one");
         let http2 = request.version() == Version::HTTP_2;
         let line = (request.method().clone(), request.uri().clone());
         let in_flight = InFlight::new(&client.activity, http2, line);
-        let mut stream = http2.then(|| client.gone.clone()).map(|closed| Stream {
+        let mut stream = http2.then(|| client.gone.clone()).map(|closed| StreamTask {
             gone: closed
                 .run_until_cancelled_owned(reset::watch(&mut request))
                 .map(drop)
                 .fuse()
                 .boxed_local(),
-            _ticket: self.context.gate.connections.ticket(Label::default()),
+            _tracked: self.context.track(),
         });
         upload::bound(&mut request, http2);
 
@@ -71,30 +70,27 @@ impl Site {
             let mut response = response.unwrap_or_else(Response::internal_server_error);
 
             let upgrades = response.status() == StatusCode::SWITCHING_PROTOCOLS;
-            if !http2 && !upgrades && in_flight.activity().draining.get() {
+            if !upgrades && in_flight.ends_connection() {
                 response.head_mut().set_connection_type(ConnectionType::Close);
             }
             // These bodies are not read to their end.
-            let no_content =
-                matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
-            let unread = upgrades || no_content || in_flight.line.0 == Method::HEAD;
+            let unread = upgrades || in_flight.omits_body(response.status().as_u16());
             in_flight.answered.set(answered && (unread || response.body().size().is_eof()));
             Ok(response.map_body(|_, body| Download::new(body, in_flight, stream)))
         }
     }
 
-    /// Takes the `Rc`, so that the app is let go before the stream's ticket is.
+    /// Takes the `Rc`, so that the app, which may hold handles, is dropped before the stream's
+    /// `WorkGuard` lets the stop go on.
     async fn route(self: Rc<Self>, request: Request) -> Response<BoxBody> {
-        match Probe::asked_by(request.method().as_str(), request.path())
-            .filter(|_| self.options.probes)
-        {
+        match self.settings.probe(request.method().as_str(), request.path()) {
             Some(probe) => Box::pin(self.answer(probe)).await,
-            None => self.app.call(request).await.unwrap_or_else(Response::from),
+            None => self.service.call(request).await.unwrap_or_else(Response::from),
         }
     }
 
     async fn answer(&self, probe: Probe) -> Response<BoxBody> {
-        let (status, body) = probe.answer(&self.context.access).await;
+        let (status, body) = probe.answer(&self.context).await;
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
         let mut response = Response::build(status);
         for header in probe.headers() {

@@ -13,95 +13,97 @@ use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
 
 use super::app::Build;
-use super::connection::Http;
-use super::respond::Site;
-use super::server::Options;
-use crate::base::tracker::Label;
-use crate::http::connection::Peer;
-use crate::http::connection::{Lost, Migrating, Socket};
-use crate::report::{Action, BoxError};
-use crate::server::ServerContext;
+use super::connection::HttpServices;
+use super::respond::WorkerApp;
+use crate::http::settings::ConnectionSettings;
+use crate::report::BoxError;
+use crate::server::{Migrating, Peer, ServerContext, Socket};
 use crate::step::caught;
 
 type Queued = (Migrating, Peer);
 
 /// Dropping it lets the worker finish with the connections that it has been given.
-pub(super) struct Worker(mpsc::UnboundedSender<Queued>);
+pub(super) struct ActixWorker {
+    queue: mpsc::UnboundedSender<Queued>,
+    context: ServerContext,
+}
 
 /// The connections that a worker has yet to take. Some are left if the stop finds it blocked.
-struct Queue(mpsc::UnboundedReceiver<Queued>);
+struct WaitingConnections(mpsc::UnboundedReceiver<Queued>, ServerContext);
 
-impl Drop for Queue {
+impl Drop for WaitingConnections {
     fn drop(&mut self) {
         if !self.0.is_empty() {
             let reason = format!("an actix worker ended with {} of them waiting", self.0.len());
-            Lost::Queued { reason: &reason }.report();
+            self.1.connections_dropped(reason);
         }
     }
 }
 
 /// What a worker's thread starts with.
-struct Brief {
+struct WorkerThread {
     build: Build,
     config: AppConfig,
     context: ServerContext,
-    options: Options,
-    queue: Queue,
+    settings: ConnectionSettings,
+    queue: WaitingConnections,
     started: oneshot::Sender<Result<(), BoxError>>,
 }
 
-impl Worker {
+impl ActixWorker {
     /// The future resolves once the app is built.
     pub(super) fn start(
         build: Build,
         config: AppConfig,
         context: ServerContext,
-        options: Options,
+        settings: ConnectionSettings,
     ) -> impl Future<Output = Result<Self, BoxError>> {
         let (sender, queue) = mpsc::unbounded_channel();
         let (started, has_started) = oneshot::channel();
-        let brief = Brief { build, config, context, options, queue: Queue(queue), started };
-        let thread = thread::Builder::new().name("lifespan-actix".into()).spawn(|| brief.run());
+        let queue = WaitingConnections(queue, context.clone());
+        let worker =
+            WorkerThread { build, config, context: context.clone(), settings, queue, started };
+        let thread = thread::Builder::new().name("lifespan-actix".into()).spawn(|| worker.run());
         async {
             thread?;
             has_started.await.map_err(|_| "an actix worker ended while it was starting")??;
-            Ok(Self(sender))
+            Ok(Self { queue: sender, context })
         }
     }
 
     pub(super) fn give(&self, socket: Box<dyn Socket>, peer: Peer) {
-        match socket.migrate().map(|socket| self.0.send((socket, peer))) {
+        match socket.migrate().map(|socket| self.queue.send((socket, peer))) {
             Ok(Ok(())) => {}
-            Ok(Err(_)) => Lost::Queued { reason: &"an actix worker has ended" }.report(),
-            Err(error) => report_lost(&error),
+            Ok(Err(_)) => self.context.connections_dropped("an actix worker has ended"),
+            Err(error) => report_lost(&self.context, &error),
         }
     }
 }
 
-fn report_lost(error: &io::Error) {
-    Lost::Queued { reason: &format_args!("cannot hand one to an actix worker: {error}") }.report();
+fn report_lost(context: &ServerContext, error: &io::Error) {
+    context.connections_dropped(format_args!("cannot hand one to an actix worker: {error}"));
 }
 
-impl Brief {
+impl WorkerThread {
     fn run(self) {
         let runtime = match runtime::Builder::new_current_thread().enable_all().build() {
             Ok(runtime) => runtime,
             Err(error) => return drop(self.started.send(Err(error.into()))),
         };
         System::with_tokio_rt(|| runtime).block_on(async {
-            let ended = self.context.gate.ended.clone();
+            let ended = self.context.ended();
             // Tracked, so that the stop waits for what is still queued, and for the app's drop.
-            self.context.gate.connections.clone().spawn_local(Label::default(), self.serve());
-            ended.cancelled().await;
+            self.context.clone().spawn_local(self.serve());
+            ended.await;
         });
     }
 
     async fn serve(self) {
-        let Self { build, config, context, options, mut queue, started } = self;
+        let Self { build, config, context, settings, mut queue, started } = self;
         let built = caught(async {
-            let app =
+            let service =
                 build(config).await.map_err(|()| "a service or its data could not be made")?;
-            Http::new(Site { app, context: context.clone(), options }).await
+            HttpServices::new(WorkerApp { service, context: context.clone(), settings }).await
         });
         let http = match built.await {
             Ok(http) => Rc::new(http),
@@ -112,17 +114,17 @@ impl Brief {
         };
         let _ = started.send(Ok(()));
 
-        let serving = caught(async {
+        let serving = context.supervise(async {
             while let Some((socket, peer)) = queue.0.recv().await {
                 http.ready().await?;
-                let Ok(socket) = socket().inspect_err(report_lost) else { continue };
+                let Ok(socket) = socket().inspect_err(|error| report_lost(&context, error)) else {
+                    continue;
+                };
                 let connection = http.clone().serve(socket, peer);
-                context.gate.connections.spawn_local(Label::default(), connection);
+                context.spawn_local(connection);
             }
             Ok(())
         });
-        serving.await.unwrap_or_else(|problem| {
-            context.access.fields.reporter.fail(None, Action::Serve, problem)
-        });
+        serving.await;
     }
 }

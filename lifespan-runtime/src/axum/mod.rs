@@ -31,4 +31,6 @@ mod extract;
 mod server;
 
 pub use self::server::Server;
-pub use crate::http::hyper::{PerRequestLayer, PerRequestService};
+pub use crate::http::hyper::{
+    Connect, ForEveryConnection, IntoConnect, MadePerConnection, PerRequestLayer, PerRequestService,
+};

@@ -1,16 +1,13 @@
 //! The public face of the hyper server, for axum.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::net::SocketAddr;
 
 use axum::Router;
 
-use crate::http::Address;
-use crate::http::hyper::{HttpServer, IntoConnect};
+use crate::http::hyper::{self, Connect, IntoConnect};
+use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
 use crate::report::BoxError;
-use crate::server::ServerSpec;
-use crate::server::Servers;
+use crate::server::{Address, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link};
 
 /// An HTTP/1 and HTTP/2 server for [`Builder::serve`](crate::Builder::serve); the
@@ -20,8 +17,8 @@ use crate::state::{Handle, Lifespan, Link};
 /// drops the handlers that overrun before anything is released.
 #[must_use = "a server does nothing until it is given to `serve`"]
 pub struct Server<A> {
-    inner: HttpServer,
-    state: PhantomData<fn() -> A>,
+    make: MakeService<A, Connect>,
+    settings: HttpSettings,
 }
 
 impl<A: Lifespan> Server<A> {
@@ -64,9 +61,8 @@ impl<A: Lifespan> Server<A> {
         address: impl Into<Address>,
         service: impl FnOnce(Link<A>) -> S + Send + 'static,
     ) -> Self {
-        let inner =
-            HttpServer::at(address.into(), |context| service(context.link()).into_connect());
-        Self { inner, state: PhantomData }
+        let make = at_address(address.into(), |link| service(link).into_connect());
+        Self { make, settings: HttpSettings::default() }
     }
 
     /// For an address or a service that depends on the state. An error fails the start.
@@ -96,71 +92,21 @@ impl<A: Lifespan> Server<A> {
         L: Into<Address>,
         S: IntoConnect<M>,
     {
-        let inner =
-            HttpServer::from_state::<A, _, _, _>(build, |service: S| service.into_connect());
-        Self { inner, state: PhantomData }
+        let make = from_state(build, |_, service: S| service.into_connect());
+        Self { make, settings: HttpSettings::default() }
     }
 
-    /// Adds `/livez` and `/readyz`, in front of the router and its middleware.
-    pub fn probes(mut self) -> Self {
-        self.inner.probes = true;
-        self
-    }
-
-    /// Serves over TLS, with a `ServerConfig` of rustls 0.23.
-    ///
-    /// If `config` lists no ALPN protocols, HTTP/2 and HTTP/1.1 are offered. A handshake gets 10 s,
-    /// and 1 s once the listeners have closed. [`Peer`](crate::Peer) has a client's certificates.
-    ///
-    /// ```
-    /// # use lifespan::axum::Server;
-    /// # use tokio_rustls::rustls;
-    /// use rustls::ServerConfig;
-    /// use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-    /// # #[lifespan::lifespan] struct App {}
-    ///
-    /// # fn main() -> Result<(), lifespan::BoxError> {
-    /// # let made = rcgen::generate_simple_self_signed(["localhost".into()])?;
-    /// # let (chain_pem, key_pem) = (made.cert.pem(), made.signing_key.serialize_pem());
-    /// # #[allow(deprecated)] let provider = rustls::crypto::ring::default_provider().into();
-    /// let chain = CertificateDer::pem_slice_iter(chain_pem.as_bytes()).collect::<Result<_, _>>()?;
-    /// let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes())?;
-    /// let config = ServerConfig::builder_with_provider(provider)
-    ///     .with_safe_default_protocol_versions()?
-    ///     .with_no_client_auth()
-    ///     .with_single_cert(chain, key)?;
-    /// let server = Server::<App>::new("0.0.0.0:8443", axum::Router::new()).tls(config);
-    /// # Ok(()) }
-    /// ```
-    #[cfg(feature = "tls")]
-    pub fn tls(
-        mut self,
-        config: impl Into<std::sync::Arc<tokio_rustls::rustls::ServerConfig>>,
-    ) -> Self {
-        self.inner.secure(config.into());
-        self
-    }
-
-    /// Calls `listening` with the bound TCP address, which is how to learn the port after asking
-    /// for 0.
-    ///
-    /// ```
-    /// # use lifespan::axum::Server;
-    /// # #[lifespan::lifespan] struct App {}
-    /// # fn main() {
-    /// let server = Server::<App>::new("127.0.0.1:0", axum::Router::new())
-    ///     .on_listen(|address| println!("http://{address}"));
-    /// # }
-    /// ```
-    pub fn on_listen(mut self, listening: impl FnOnce(SocketAddr) + Send + 'static) -> Self {
-        self.inner.on_listen = Some(Box::new(listening));
-        self
-    }
+    shared_setters!(
+        r#"lifespan::axum::Server::<App>::new("127.0.0.1:0", axum::Router::new())"#,
+        probes
+    );
 }
 
-impl<A> Servers<A> for Server<A> {
-    fn collect(self, into: &mut Vec<ServerSpec>) {
-        into.push(self.inner.into_spec());
+impl<A: Lifespan> Servers<A> for Server<A> {
+    fn add_to(self, set: &mut ServerSet<A>) {
+        set.add(async move |link, context| {
+            hyper::bind((self.make)(link).await?, self.settings, None, context).await
+        });
     }
 }
 

@@ -92,7 +92,6 @@ impl Tracker {
     }
 
     /// The same in the current `LocalSet`.
-    #[cfg(feature = "actix")]
     pub(crate) fn spawn_local(&self, label: Label, future: impl Future<Output = ()> + 'static) {
         self.launch(label, |ticket| tokio::task::spawn_local(ticket.track(future)));
     }

@@ -30,6 +30,8 @@ impl<A: Lifespan> Builder<A> {
         let (plan, control) = (Arc::new(plan), Control::default());
 
         let mut listeners = vec![log::listener(&plan)];
+        #[cfg(feature = "metrics")]
+        listeners.push(crate::observe::metrics::listener(&plan));
         listeners.extend(timeline(&plan, A::table, on_timeline, settings.print_timeline));
         listeners.extend(refusals.listener(&control));
         listeners.extend(on_event.into_iter().map(until_stopped));

@@ -17,7 +17,7 @@ pub use self::running::Running;
 use crate::observe::timeline::Timeline;
 use crate::process::settings::Settings;
 use crate::report::{Error, Event};
-use crate::server::Servers;
+use crate::server::{ServerSet, Servers};
 use crate::state::{Handle, Lifespan};
 use crate::step::Given;
 
@@ -238,9 +238,7 @@ impl<A: Lifespan> Builder<A> {
     /// # }
     /// ```
     pub async fn serve(self, servers: impl Servers<A>) -> Result<(), Error> {
-        let mut specs = Vec::new();
-        servers.collect(&mut specs);
-        self.launch(Mode::Serve, specs).finished().await
+        self.launch(Mode::Serve, ServerSet::specs_of(servers)).finished().await
     }
 
     /// Runs a job: starts, calls `body`, stops, and gives the body's value.

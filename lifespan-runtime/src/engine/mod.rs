@@ -45,7 +45,7 @@ use self::unwind::Kept;
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Ticket};
 use crate::report::{Cause, Event, Phase, Reporter};
-use crate::server::{Gate, ServerSpec};
+use crate::server::{ServerControl, ServerSpec};
 use crate::state::{Access, Reservation};
 use crate::step::{Fields, Given, drop_caught};
 
@@ -82,13 +82,14 @@ struct Engine {
 pub(crate) fn spawn(launch: Launch) -> Spawned {
     let Launch { access, given, timing, links, servers, mut watcher } = launch;
     let fields = access.fields.clone();
-    let gate = Gate { closing: access.requests.stop.clone(), ..Gate::default() };
+    let server_control =
+        ServerControl { closing: access.requests.stop.clone(), ..ServerControl::default() };
     let (turns, scopes) = (Turns::new(&fields.plan), Scopes::new(&fields.plan));
     scopes.open(&fields, 0, given);
 
     let ((ready, is_ready), (stopped, has_stopped)) = (oneshot::channel(), oneshot::channel());
-    let out_of_time = gate.out_of_time.clone();
-    let ended = Ended(fields.reporter.clone(), gate);
+    let out_of_time = server_control.out_of_time.clone();
+    let ended = Ended(fields.reporter.clone(), server_control);
     let task = tokio::spawn(async move {
         let engine = Engine { fields, access, turns, scopes };
         let phases = async {
@@ -112,7 +113,7 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
 }
 
 /// Dropped when the teardown is over, or else with the runtime.
-struct Ended(Arc<Reporter>, Gate);
+struct Ended(Arc<Reporter>, ServerControl);
 
 impl Drop for Ended {
     fn drop(&mut self) {
@@ -137,7 +138,7 @@ impl Engine {
     async fn go_through_phases(
         &self,
         timing: StopTiming,
-        gate: &Gate,
+        server_control: &ServerControl,
         links: Reservation,
         servers: Vec<ServerSpec>,
         ready: oneshot::Sender<Ticket>,
@@ -145,9 +146,10 @@ impl Engine {
         let Self { fields, access, turns, .. } = self;
         let (reporter, control) = (&fields.reporter, &fields.reporter.control);
         let (probes, servers) = servers.into_iter().partition(|server| server.only_probes);
-        let probe_gate = Gate { ended: gate.ended.clone(), ..Gate::default() };
-        let mut probes = Group::new(access, probe_gate, probes);
-        let mut servers = Group::new(access, gate.clone(), servers);
+        let probe_control =
+            ServerControl { ended: server_control.ended.clone(), ..ServerControl::default() };
+        let mut probes = Group::new(access, probe_control, probes);
+        let mut servers = Group::new(access, server_control.clone(), servers);
         let mut tasks = Tasks::default();
 
         let began = Instant::now();
@@ -164,7 +166,7 @@ impl Engine {
             turns.mark_ready();
             tasks.launch(access);
             servers.accept();
-            let _ = ready.send(gate.connections.ticket(Label::default()));
+            let _ = ready.send(server_control.connections.ticket(Label::default()));
         }
         control.stopping.cancelled().await;
 
@@ -181,13 +183,13 @@ impl Engine {
         reporter.emit(Event::Stop { cause: cause.name() });
         if turns.was_ready() {
             reporter.enter(Phase::Draining, began.elapsed());
-            gate.draining.cancel();
+            server_control.draining.cancel();
             budget.drain().await;
             reporter.enter(Phase::Stopping, began.elapsed());
         }
         servers.abandon();
         budget.settle(turns.settled()).await;
-        Stopping { access, gate, tasks: &tasks }.stop(&mut budget, links).await;
+        Stopping { access, server_control, tasks: &tasks }.stop(&mut budget, links).await;
 
         reporter.enter(Phase::Releasing, began.elapsed());
         turns.release_all(fields, budget.releases_by).await;

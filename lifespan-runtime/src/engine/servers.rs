@@ -10,24 +10,29 @@ use super::budget::GRACE;
 use super::limit::Limit;
 use crate::base::tracker::Label;
 use crate::report::{Action, Event, Problem};
-use crate::server::{Bound, Gate, ServerContext, ServerSpec};
+use crate::server::{Listening, ServerContext, ServerControl, ServerSpec};
 use crate::state::Access;
 use crate::step::{caught, drop_caught};
 
 /// Servers that open and close together.
 pub(super) struct Group {
-    context: ServerContext,
+    access: Arc<Access>,
+    control: ServerControl,
     unbound: VecDeque<ServerSpec>,
-    binding: Option<JoinHandle<Result<Bound, Problem>>>,
-    bound: Vec<Bound>,
+    binding: Option<JoinHandle<Result<Listening, Problem>>>,
+    bound: Vec<Listening>,
     empty: bool,
 }
 
 impl Group {
-    pub(super) fn new(access: &Arc<Access>, gate: Gate, specs: Vec<ServerSpec>) -> Self {
-        let context = ServerContext { access: access.clone(), gate };
+    pub(super) fn new(
+        access: &Arc<Access>,
+        control: ServerControl,
+        specs: Vec<ServerSpec>,
+    ) -> Self {
         Self {
-            context,
+            access: access.clone(),
+            control,
             empty: specs.is_empty(),
             unbound: specs.into(),
             binding: None,
@@ -41,11 +46,14 @@ impl Group {
 
     /// `None` if one failed, which has begun the stop.
     pub(super) async fn bind(&mut self) -> Option<()> {
-        let ServerContext { access, gate } = &self.context;
+        let (access, control) = (&self.access, &self.control);
         while let Some(spec) = self.unbound.pop_front() {
-            let context = self.context.clone();
-            let bind = caught(async move { (spec.bind)(context).await });
-            let task = self.binding.insert(gate.connections.spawn(
+            let (fields, slot, probes) = (&access.fields, access.slot, spec.only_probes);
+            let scoped = !probes && fields.plan.has_per_request_fields();
+            let context =
+                ServerContext::new(fields.reporter.clone(), control.clone(), probes, scoped);
+            let bind = caught(async move { (spec.bind)(slot, context).await });
+            let task = self.binding.insert(control.connections.spawn(
                 &access.runtime,
                 Label::default(),
                 bind,
@@ -63,19 +71,19 @@ impl Group {
     }
 
     pub(super) fn accept(&mut self) {
-        let ServerContext { access, gate } = &self.context;
-        for Bound { address, serve } in self.bound.drain(..) {
+        let (access, control) = (&self.access, &self.control);
+        for Listening { address, serve } in self.bound.drain(..) {
             access.fields.reporter.emit(Event::Listening { address: &address });
-            let context = self.context.clone();
-            gate.connections.spawn(&access.runtime, Label::default(), async move {
+            let (reporter, closing) = (access.fields.reporter.clone(), control.closing.clone());
+            control.connections.spawn(&access.runtime, Label::default(), async move {
                 let problem = match caught(serve).await {
-                    Ok(()) if context.gate.closing.is_cancelled() => return,
+                    Ok(()) if closing.is_cancelled() => return,
                     Ok(()) => {
                         Problem::error(format!("the server at {address} ended before the stop"))
                     }
                     Err(problem) => problem,
                 };
-                context.access.fields.reporter.fail(None, Action::Serve, problem);
+                reporter.fail(None, Action::Serve, problem);
             });
         }
     }
@@ -85,16 +93,16 @@ impl Group {
         self.binding.iter().for_each(JoinHandle::abort);
         let rest = (self.binding.take(), self.unbound.split_off(0), self.bound.split_off(0));
         if let Err(problem) = drop_caught(rest) {
-            self.context.access.fields.reporter.fail(None, Action::Serve, problem);
+            self.access.fields.reporter.fail(None, Action::Serve, problem);
         }
     }
 
     /// For probe servers, whose answers are not worth delaying the exit for.
     pub(super) async fn close(mut self) {
-        let gate = self.context.gate.clone();
+        let control = self.control.clone();
         self.abandon();
-        gate.close();
-        gate.cut();
-        let _ = timeout(GRACE, gate.connections.idle()).await;
+        control.close();
+        control.cut();
+        let _ = timeout(GRACE, control.connections.idle()).await;
     }
 }

@@ -9,13 +9,13 @@ use super::tasks::Tasks;
 use crate::base::time::SLOW;
 use crate::base::tracker::{Label, Tracker};
 use crate::report::{Action, Event, FailureKind, Phase, Problem};
-use crate::server::Gate;
+use crate::server::ServerControl;
 use crate::state::{Access, Reservation};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Stopping<'e> {
     pub(crate) access: &'e Access,
-    pub(crate) gate: &'e Gate,
+    pub(crate) server_control: &'e ServerControl,
     pub(crate) tasks: &'e Tasks,
 }
 
@@ -49,7 +49,7 @@ impl<'e> Stopping<'e> {
             let running = self.tasks.launched.iter().filter(|task| task.workers.is_busy());
             let running: Vec<_> = running.map(|task| fields.reporter.path(task.id)).collect();
             let has_requests =
-                self.gate.connections.is_busy() || self.access.requests.spawned.is_busy();
+                self.server_control.connections.is_busy() || self.access.requests.spawned.is_busy();
             let waiting_for = match (has_requests, running.is_empty()) {
                 (true, _) => "requests",
                 (false, true) => "handles",
@@ -62,16 +62,16 @@ impl<'e> Stopping<'e> {
     }
 
     async fn stop_requests(self, budget: &mut Budget) {
-        let (Self { access, gate, tasks }, began) = (self, Instant::now());
+        let (Self { access, server_control, tasks }, began) = (self, Instant::now());
         let finished = || async {
-            gate.connections.idle().await;
+            server_control.connections.idle().await;
             access.requests.spawned.idle().await;
         };
-        gate.close();
+        server_control.close();
         if !budget.for_requests(finished(), || tasks.need_time()).await {
             // In this order, so that what a dropped request spawns, as from a drop guard, runs.
             access.requests.spawned.cancel_present();
-            gate.cut();
+            server_control.cut();
             budget.for_dropped_requests(finished()).await;
             self.report_cut_short();
         }
@@ -80,7 +80,7 @@ impl<'e> Stopping<'e> {
 
     /// What may still want a handle from a link.
     async fn work_ended(self) {
-        self.gate.connections.idle().await;
+        self.server_control.connections.idle().await;
         self.access.holds.idle().await;
         for (_, tracker) in self.work() {
             tracker.idle().await;

@@ -1,12 +1,11 @@
 //! A server for probes alone.
 
-use std::net::SocketAddr;
-
 use axum::Router;
 
-use super::Address;
-use super::hyper::{HttpServer, IntoConnect};
-use crate::server::{ServerSpec, Servers};
+use super::hyper::{self, IntoConnect};
+use super::settings::{HttpSettings, shared_setters};
+use crate::server::{Address, ServerSet, Servers};
+use crate::state::Lifespan;
 
 /// Answers `/livez` and `/readyz` on a port of its own, from before the first step until after the
 /// last release, so that a slow start or stop is not taken for a dead process.
@@ -23,26 +22,45 @@ use crate::server::{ServerSpec, Servers};
 /// # }
 /// ```
 #[must_use = "a server does nothing until it is given to `serve`"]
-pub struct ProbeServer(HttpServer);
+pub struct ProbeServer {
+    address: Address,
+    routes: Router,
+    settings: HttpSettings,
+}
 
 impl ProbeServer {
     /// Every other path answers 404.
     pub fn new(address: impl Into<Address>) -> Self {
-        let mut server = HttpServer::at(address.into(), |_| Router::new().into_connect());
-        server.probes = true;
-        Self(server)
+        let mut settings = HttpSettings::default();
+        settings.connections.probes = Some(Default::default());
+        Self { address: address.into(), routes: Router::new(), settings }
     }
 
-    /// Calls `listening` with the bound address, which is how to learn the port after asking for 0.
-    pub fn on_listen(mut self, listening: impl FnOnce(SocketAddr) + Send + 'static) -> Self {
-        self.0.on_listen = Some(Box::new(listening));
+    /// Adds routes of your own, such as `/metrics`. They answer during the start and the stop too,
+    /// so they have no state. The probes' paths come first.
+    ///
+    /// ```
+    /// use axum::{Router, routing::get};
+    ///
+    /// let version = Router::new().route("/version", get(env!("CARGO_PKG_VERSION")));
+    /// let probes = lifespan::ProbeServer::new("127.0.0.1:9000").routes(version);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As `Router::merge` does, if two calls give the same route.
+    pub fn routes(mut self, routes: Router) -> Self {
+        self.routes = self.routes.merge(routes);
         self
     }
+
+    shared_setters!(r#"lifespan::ProbeServer::new("127.0.0.1:0")"#);
 }
 
-impl<A> Servers<A> for ProbeServer {
-    fn collect(self, into: &mut Vec<ServerSpec>) {
-        into.push(ServerSpec { only_probes: true, ..self.0.into_spec() });
+impl<A: Lifespan> Servers<A> for ProbeServer {
+    fn add_to(self, set: &mut ServerSet<A>) {
+        let service = (self.address, self.routes.into_connect());
+        set.add_for_probes(|context| hyper::bind(service, self.settings, None, context));
     }
 }
 

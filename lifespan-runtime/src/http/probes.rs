@@ -2,7 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use crate::state::Access;
+use crate::server::ServerContext;
+
+#[derive(Clone)]
+pub(crate) struct ProbePaths {
+    pub(crate) live: String,
+    pub(crate) ready: String,
+}
+
+impl Default for ProbePaths {
+    fn default() -> Self {
+        Self { live: "/livez".into(), ready: "/readyz".into() }
+    }
+}
+
+impl ProbePaths {
+    pub(super) fn check(&self) -> Result<(), String> {
+        for path in [&self.live, &self.ready] {
+            let parsed = path.parse::<http::uri::PathAndQuery>();
+            if !path.starts_with('/') || !parsed.is_ok_and(|parsed| parsed.path() == path) {
+                return Err(format!("{path:?} is no path for a probe; write one like \"/livez\""));
+            }
+        }
+        if self.live == self.ready {
+            return Err(format!("liveness and readiness cannot both be at {:?}", self.live));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn asked_by(&self, method: &str, path: &str) -> Option<Probe> {
+        let probe = match path {
+            _ if path == self.live => Probe::Live,
+            _ if path == self.ready => Probe::Ready,
+            _ => return None,
+        };
+        Some(if matches!(method, "GET" | "HEAD") { probe } else { Probe::WrongMethod })
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Probe {
@@ -13,16 +50,6 @@ pub(crate) enum Probe {
 }
 
 impl Probe {
-    #[inline]
-    pub(crate) fn asked_by(method: &str, path: &str) -> Option<Self> {
-        let probe = match path {
-            "/livez" => Self::Live,
-            "/readyz" => Self::Ready,
-            _ => return None,
-        };
-        Some(if matches!(method, "GET" | "HEAD") { probe } else { Self::WrongMethod })
-    }
-
     pub(crate) fn headers(self) -> [(&'static str, &'static str); 2] {
         let own = match self {
             Self::Live | Self::Ready => ("content-type", "application/json"),
@@ -32,11 +59,11 @@ impl Probe {
     }
 
     /// The status and the body, which holds names and statuses and nothing else.
-    pub(crate) async fn answer(self, run: &Access) -> (u16, String) {
+    pub(crate) async fn answer(self, context: &ServerContext) -> (u16, String) {
         // Liveness runs no checks: a restart does not mend a database.
         let health = match self {
-            Self::Live => run.fields.reporter.health(),
-            Self::Ready => run.fields.reporter.checked_health().await,
+            Self::Live => context.health(),
+            Self::Ready => context.checked_health().await,
             Self::WrongMethod => return (405, String::new()),
         };
         let (code, status) = match self {

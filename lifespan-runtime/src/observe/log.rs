@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::base::output::{alert, log};
+use crate::base::output::{Escaped, alert, log};
 use crate::plan::{Plan, Role};
-use crate::report::{Action, Event, Failure, Listener, Phase, Status};
+use crate::report::{Action, DropCause, Event, Failure, Listener, Phase, Status};
 
 pub(crate) fn listener(plan: &Plan) -> Listener {
     let roles: HashMap<_, _> = plan.declared().map(|(_, it)| (it.path.clone(), it.role)).collect();
@@ -52,6 +52,17 @@ fn write(event: Event<'_>, role: impl Fn(&str) -> Option<Role>) {
             if alert!(error, { field, %action, error }, "failed", failure) {
                 failure.problem.mark_as_on_stderr();
             }
+        }
+        Event::RequestDropped { method, path, cause } => {
+            let message = match cause {
+                DropCause::Stop => "request dropped during the stop",
+                DropCause::Stall => "request dropped because its client stopped reading",
+            };
+            alert!(warn, { method = %Escaped(method), path }, message, format_args!("{message}: {method} {path}"));
+        }
+        Event::ConnectionsDropped { reason: error } => {
+            let message = "queued connections dropped";
+            alert!(warn, { error }, message, format_args!("{message}: {error}"));
         }
         Event::SpawnFailed { site, error } => {
             let on_stderr = format!("the work spawned at {site} failed: {error}");

@@ -11,12 +11,12 @@ pub(crate) mod upload;
 mod value;
 
 pub use self::guard::PerRequest;
-#[cfg(feature = "_http")]
+#[cfg(any(feature = "_hyper", feature = "actix"))]
 pub(crate) use self::headers::describes_success;
 pub use self::outcome::Outcome;
 pub use self::provider::RequestProvider;
 #[cfg(feature = "_http")]
-pub(crate) use self::scope::{RequestScope, Responding};
+pub use self::scope::{RequestScope, ScopedResponse};
 
 /// `request` in a per-request field's `acquire`.
 #[cfg(feature = "_http")]

@@ -22,12 +22,15 @@ use crate::step::Stored;
 /// then, so a client that tries again at once does not meet its own locks.
 const ERROR_WAIT: Duration = Duration::from_millis(250);
 
-/// Travels in the request's extensions. `None` inside once the response is ready.
+/// The `#[per_request]` values of one request, from
+/// [`ServerContext::request_scope`](crate::server::ServerContext::request_scope).
+// Travels in the request's extensions. `None` inside once the response is ready.
 #[derive(Clone)]
-pub(crate) struct RequestScope(Arc<Mutex<Option<Vec<RequestValue>>>>);
+pub struct RequestScope(Arc<Mutex<Option<Vec<RequestValue>>>>);
 
 /// A framework's response, as far as releases are concerned.
-pub(crate) trait Responding {
+pub trait ScopedResponse {
+    /// What the releases are told.
     fn outcome(&self) -> Outcome;
     /// The same kind of response, saying "internal error", with the headers that still apply.
     fn into_failure(self) -> Self;
@@ -38,8 +41,9 @@ impl RequestScope {
         Self(Arc::new(Mutex::new(Some(Vec::new()))))
     }
 
-    /// Awaits the handler, and then the releases of whatever it used.
-    pub(crate) fn around<R: Responding>(
+    /// Awaits the handler, and then the releases of whatever it used. If one of them fails, a
+    /// successful response becomes a failure. If this is dropped, they are told `Cancelled`.
+    pub fn around<R: ScopedResponse>(
         self,
         handler: impl Future<Output = R>,
     ) -> impl Future<Output = R> {

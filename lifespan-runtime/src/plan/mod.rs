@@ -47,6 +47,7 @@ pub(crate) struct Scope {
 /// Every edge points to a field with a smaller id.
 ///
 /// `pub` only because `Index` on a public type needs it to be; nothing exports it.
+#[allow(unnameable_types, reason = "no public method takes or gives it")]
 pub struct Field {
     pub(crate) path: String,
     pub(crate) scope: ScopeId,

@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 /// The fields of one `#[lifespan]` struct, in declaration order.
+#[allow(unnameable_types, reason = "only generated code reaches it")]
 pub struct Table<C> {
     pub type_id: std::any::TypeId,
     pub name: &'static str,

@@ -15,6 +15,7 @@ pub struct Pair<'a, T: ?Sized> {
     fallback: Incomparable,
 }
 
+#[allow(unnameable_types, reason = "only generated code reaches it")]
 pub struct Incomparable {
     both_absent: bool,
 }

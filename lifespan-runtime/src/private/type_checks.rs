@@ -9,6 +9,7 @@ use super::expect::{IsTask, Mountable};
 
 pub type AfterChecks<T, const PASSED: bool> = <T as After<PASSED>>::This;
 
+#[allow(unnameable_types, reason = "only generated code reaches it")]
 pub trait After<const PASSED: bool> {
     type This;
 }

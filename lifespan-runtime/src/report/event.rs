@@ -74,10 +74,26 @@ pub enum Event<'a> {
     /// Work spawned at `site` has panicked, or has given an `Err` that nobody awaited.
     #[non_exhaustive]
     SpawnFailed { site: &'static Location<'static>, error: &'a str },
+    /// A server has dropped a request before its whole answer was sent. `path` has no query.
+    #[non_exhaustive]
+    RequestDropped { method: &'a str, path: &'a str, cause: DropCause },
+    /// A server has dropped connections that it never read, so their requests are unknown.
+    #[non_exhaustive]
+    ConnectionsDropped { reason: &'a str },
     /// In the stop, the requests have ended or been dropped, after `took`.
     #[non_exhaustive]
     RequestsEnded { took: Duration },
     /// A task was told to stop `took` ago. It has `ended`, or else its share of the time has.
     #[non_exhaustive]
     TaskStopped { field: &'a str, took: Duration, ended: bool },
+}
+
+/// Why a request got no whole answer, in [`Event::RequestDropped`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DropCause {
+    /// Its time ran out, or its client hung up, during the stop.
+    Stop,
+    /// Its client took none of the response for too long.
+    Stall,
 }

@@ -12,7 +12,7 @@ mod reporter;
 pub(crate) use self::control::{Cause, Control, Signal};
 pub(crate) use self::error::printing;
 pub use self::error::{Action, BoxError, Error, Failure, FailureKind};
-pub use self::event::Event;
+pub use self::event::{DropCause, Event};
 pub use self::health::{Health, Phase, Status};
 pub(crate) use self::problem::{Problem, error_in};
 pub(crate) use self::reporter::{Listener, Reporter};

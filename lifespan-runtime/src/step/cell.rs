@@ -16,6 +16,7 @@ pub(crate) fn unbox<T: 'static>(value: Value) -> T {
 /// value leaves only through `&mut`, so nothing can be released while it is reachable.
 ///
 /// A cell is empty while its field is switched off or degraded.
+#[allow(unnameable_types, reason = "only generated code reaches it")]
 pub trait Cell: Any + Send + Sync {
     fn fill(&self, value: Value);
     fn take(&mut self) -> Option<Value>;

@@ -14,12 +14,11 @@ use tower::{Service, ServiceExt, service_fn};
 use super::handles::Target;
 use super::{deadline, health};
 use crate::base::output::log_error;
-use crate::http::connection::Peer;
 use crate::http::hyper::{
     Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc, prepared,
 };
 use crate::report::BoxError;
-use crate::server::ServerContext;
+use crate::server::{Peer, RequestScope, ServerContext};
 
 /// A service that a gRPC server can run.
 #[diagnostic::on_unimplemented(
@@ -28,6 +27,7 @@ use crate::server::ServerContext;
             `Clone` tower service around either"
 )]
 pub trait GrpcService: 'static {
+    #[doc(hidden)]
     fn answer_calls(self) -> Connect;
 }
 
@@ -77,8 +77,7 @@ impl Protocol for Grpc {
     fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond {
         let health = self.health.clone().map(|names| health::service(context.clone(), names));
         let tcp = TcpConnectInfo { local_addr: peer.local_addr(), remote_addr: peer.remote_addr() };
-        let (longest, per_request) =
-            (self.timeout, context.access.fields.plan.has_per_request_fields());
+        let longest = self.timeout;
 
         Box::new(move |mut request| {
             let asked = deadline::asked_for(request.headers());
@@ -86,7 +85,7 @@ impl Protocol for Grpc {
                 let answer = health.clone().oneshot(request).map(|Ok(found)| found.map(Body::new));
                 return deadline::within(asked, answer.boxed());
             }
-            if per_request {
+            if request.extensions().get::<RequestScope>().is_some() {
                 let target = Target(request.uri().clone());
                 request.extensions_mut().insert(target);
             }

@@ -14,7 +14,7 @@ use tonic::Status;
 
 use crate::http::hyper::{EndBy, Response};
 
-/// For a client to make room for the status after its deadline. Then its stream is reset.
+/// How long after its deadline a client may take to read the status. Then its stream is reset.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// Up to eight digits and a unit. As in tonic, anything else counts as no deadline.
@@ -44,7 +44,7 @@ pub(super) fn within(
             biased;
             mut response = call => {
                 response.extensions_mut().insert(EndBy(deadline.deadline() + GRACE));
-                response.map(|body| Body::new(Bounded { body, deadline }))
+                response.map(|body| Body::new(DeadlineBody { body, deadline }))
             }
             () = &mut deadline => exceeded().into_http(),
         }
@@ -65,12 +65,12 @@ fn exceeded() -> Status {
     Status::deadline_exceeded("the deadline has passed")
 }
 
-struct Bounded {
+struct DeadlineBody {
     body: Body,
     deadline: Pin<Box<Sleep>>,
 }
 
-impl http_body::Body for Bounded {
+impl http_body::Body for DeadlineBody {
     type Data = Bytes;
     type Error = axum::Error;
 

@@ -18,6 +18,7 @@ pub(super) struct Target(pub(super) Uri);
     note = "for any other field, call `link.field::<..>()`"
 )]
 pub trait RequestExtractor {
+    /// The field's key.
     type Key: RequestKey;
 }
 

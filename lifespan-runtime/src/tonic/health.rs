@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use http::Uri;
-use tokio::time::sleep;
+use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
@@ -26,17 +26,17 @@ pub(super) fn is_for(uri: &Uri) -> bool {
 pub(super) fn service(
     context: ServerContext,
     names: Arc<[&'static str]>,
-) -> HealthServer<Reporter> {
-    HealthServer::new(Reporter { context, names })
+) -> HealthServer<HealthService> {
+    HealthServer::new(HealthService { context, names })
 }
 
 #[derive(Clone)]
-pub(super) struct Reporter {
+pub(super) struct HealthService {
     context: ServerContext,
     names: Arc<[&'static str]>,
 }
 
-impl Reporter {
+impl HealthService {
     async fn status(&self, name: &str) -> ServingStatus {
         if name == LIVENESS {
             return ServingStatus::Serving;
@@ -44,34 +44,36 @@ impl Reporter {
         if !name.is_empty() && !self.names.contains(&name) {
             return ServingStatus::ServiceUnknown;
         }
-        let checked = self.context.access.fields.reporter.checked_health();
-        match self.context.gate.draining.run_until_cancelled(checked).await {
-            Some(health) if health.is_ready() => ServingStatus::Serving,
-            _ => ServingStatus::NotServing,
+        tokio::select! {
+            biased;
+            () = self.context.draining() => ServingStatus::NotServing,
+            health = self.context.checked_health() => {
+                if health.is_ready() { ServingStatus::Serving } else { ServingStatus::NotServing }
+            }
         }
     }
 
     /// `None` once the listeners close, so that a watcher does not hold up the stop. Any earlier,
     /// and clients would call again in a loop for the rest of the drain.
     async fn change(&self, name: &str, last: Option<ServingStatus>) -> Option<ServingStatus> {
-        let gate = &self.context.gate;
+        let draining = self.context.draining();
         loop {
-            let is_final = gate.draining.is_cancelled();
+            let is_final = draining.is_requested();
             let status = self.status(name).await;
             if Some(status) != last {
                 return Some(status);
             }
             if is_final {
-                gate.closing.cancelled().await;
+                self.context.closing().await;
                 return None;
             }
-            gate.draining.run_until_cancelled(sleep(WATCH_EVERY)).await;
+            let _ = timeout(WATCH_EVERY, &draining).await;
         }
     }
 }
 
 #[tonic::async_trait]
-impl Health for Reporter {
+impl Health for HealthService {
     async fn check(
         &self,
         request: Request<HealthCheckRequest>,
@@ -89,12 +91,9 @@ impl Health for Reporter {
         request: Request<HealthCheckRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
         let start = (self.clone(), request.into_inner().service, None);
-        let changes = stream::unfold(start, |(reporter, name, last)| async move {
-            let status = reporter.change(&name, last).await?;
-            Some((
-                Ok(HealthCheckResponse { status: status.into() }),
-                (reporter, name, Some(status)),
-            ))
+        let changes = stream::unfold(start, |(service, name, last)| async move {
+            let status = service.change(&name, last).await?;
+            Some((Ok(HealthCheckResponse { status: status.into() }), (service, name, Some(status))))
         });
         Ok(Response::new(changes.boxed()))
     }

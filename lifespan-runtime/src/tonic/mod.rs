@@ -48,4 +48,7 @@ mod handles;
 mod health;
 mod server;
 
+pub use self::calls::GrpcService;
+pub use self::handles::RequestExtractor;
 pub use self::server::Server;
+pub use crate::http::hyper::Connect;

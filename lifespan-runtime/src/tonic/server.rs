@@ -1,16 +1,13 @@
 //! The public face of the hyper server, for tonic.
 
 use std::fmt;
-use std::marker::PhantomData;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::calls::{Grpc, GrpcService};
-use crate::http::Address;
-use crate::http::hyper::HttpServer;
+use crate::http::hyper::{self, Connect};
+use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
 use crate::report::BoxError;
-use crate::server::ServerSpec;
-use crate::server::Servers;
+use crate::server::{Address, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link};
 
 /// A gRPC server for [`Builder::serve`](crate::Builder::serve); the [module](crate::tonic) has an
@@ -21,9 +18,9 @@ use crate::state::{Handle, Lifespan, Link};
 /// passes is dropped and answered with DEADLINE_EXCEEDED, and one that panics with INTERNAL.
 #[must_use = "a server does nothing until it is given to `serve`"]
 pub struct Server<A> {
-    inner: HttpServer,
+    make: MakeService<A, Connect>,
+    settings: HttpSettings,
     grpc: Grpc,
-    state: PhantomData<fn() -> A>,
 }
 
 impl<A: Lifespan> Server<A> {
@@ -36,7 +33,7 @@ impl<A: Lifespan> Server<A> {
         address: impl Into<Address>,
         service: impl FnOnce(Link<A>) -> S + Send + 'static,
     ) -> Self {
-        Self::on(HttpServer::at(address.into(), |context| service(context.link()).answer_calls()))
+        Self::on(at_address(address.into(), |link| service(link).answer_calls()))
     }
 
     /// For an address or a service that depends on the state. An error fails the start.
@@ -64,11 +61,11 @@ impl<A: Lifespan> Server<A> {
         L: Into<Address>,
         S: GrpcService,
     {
-        Self::on(HttpServer::from_state::<A, _, _, _>(build, S::answer_calls))
+        Self::on(from_state(build, |_, service: S| service.answer_calls()))
     }
 
-    fn on(inner: HttpServer) -> Self {
-        Self { inner, grpc: Grpc::default(), state: PhantomData }
+    fn on(make: MakeService<A, Connect>) -> Self {
+        Self { make, settings: HttpSettings::default(), grpc: Grpc::default() }
     }
 
     /// Adds the standard `grpc.health.v1.Health` service, in front of any middleware.
@@ -118,39 +115,23 @@ impl<A: Lifespan> Server<A> {
     /// answer in 20 s. That ends the streams of a client that has vanished. By default both times
     /// are five and a half minutes.
     pub fn http2_keepalive_interval(mut self, interval: Duration) -> Self {
-        // hyper adds it to an `Instant`.
+        // hyper adds it to an `Instant`, which would overflow with `Duration::MAX`.
         self.grpc.http2.ping_every = Some(interval.min(Duration::from_secs(u32::MAX.into())));
         self
     }
 
-    /// Adds `/livez` and `/readyz` on the same port, for checkers that speak only HTTP.
-    pub fn probes(mut self) -> Self {
-        self.inner.probes = true;
-        self
-    }
-
-    /// Serves over TLS, as the axum server's `tls` does.
-    #[cfg(feature = "tls")]
-    pub fn tls(
-        mut self,
-        config: impl Into<std::sync::Arc<tokio_rustls::rustls::ServerConfig>>,
-    ) -> Self {
-        self.inner.secure(config.into());
-        self
-    }
-
-    /// Calls `listening` with the bound TCP address, which is how to learn the port after asking
-    /// for 0.
-    pub fn on_listen(mut self, listening: impl FnOnce(SocketAddr) + Send + 'static) -> Self {
-        self.inner.on_listen = Some(Box::new(listening));
-        self
-    }
+    shared_setters!(
+        r#"lifespan::tonic::Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default())"#,
+        probes
+    );
 }
 
-impl<A> Servers<A> for Server<A> {
-    fn collect(mut self, into: &mut Vec<ServerSpec>) {
-        self.inner.protocol = Some(Box::new(self.grpc));
-        into.push(self.inner.into_spec());
+impl<A: Lifespan> Servers<A> for Server<A> {
+    fn add_to(self, set: &mut ServerSet<A>) {
+        set.add(async move |link, context| {
+            let service = (self.make)(link).await?;
+            hyper::bind(service, self.settings, Some(Box::new(self.grpc)), context).await
+        });
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is going on in one connection. No HTTP library tells, so the socket and the service take notes.
+//! What is going on in one connection. No HTTP library says so, so `Watched` and `InFlight` record it.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -12,12 +12,12 @@ use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::lost::Cause;
 use super::unsent::Unsent;
+use crate::server::{DropCause, ServerContext};
 
-#[derive(Default)]
 pub(crate) struct Activity {
-    opened: Opened,
+    pub(crate) context: ServerContext,
+    opened: Instant,
     /// When it was last busy, in milliseconds since it was opened.
     idle_since: AtomicU64,
     /// Complete request heads.
@@ -31,7 +31,7 @@ pub(crate) struct Activity {
     /// The socket took nothing for too long, and has failed.
     pub(super) stalled: Flag,
     pub(super) unsent: Unsent,
-    /// It is to end after the requests that it has.
+    /// The connection is to end after the requests that it has.
     pub(super) retired: Flag,
 
     pub(crate) draining: Flag,
@@ -45,14 +45,6 @@ pub(crate) struct Activity {
     pub(crate) reader: AtomicWaker,
     pub(crate) writer: AtomicWaker,
     pub(crate) socket_dropped: Notify,
-}
-
-struct Opened(Instant);
-
-impl Default for Opened {
-    fn default() -> Self {
-        Self(Instant::now())
-    }
 }
 
 #[derive(Default)]
@@ -72,16 +64,45 @@ impl Flag {
 pub(crate) struct Busy(Arc<Activity>);
 
 impl Activity {
+    pub(crate) fn new(context: ServerContext) -> Arc<Self> {
+        let [requests, busy, reads, reads_when_last_busy] = Default::default();
+        let [http2, write_blocked, stalled, retired, draining, closing, upgraded, cut] =
+            Default::default();
+        let (idle_since, unsent, task, reader, writer, socket_dropped) = Default::default();
+        Arc::new(Self {
+            context,
+            opened: Instant::now(),
+            idle_since,
+            requests,
+            busy,
+            reads,
+            reads_when_last_busy,
+            http2,
+            write_blocked,
+            stalled,
+            unsent,
+            retired,
+            draining,
+            task,
+            closing,
+            upgraded,
+            cut,
+            reader,
+            writer,
+            socket_dropped,
+        })
+    }
+
     pub(super) fn opened(&self) -> Instant {
-        self.opened.0
+        self.opened
     }
 
     pub(super) fn idle_since(&self) -> Instant {
         self.opened() + Duration::from_millis(self.idle_since.load(Relaxed))
     }
 
-    /// Has `event` set `draining` and wake this task, if it is kept. That spares every later poll
-    /// of the connection the locks of a token that all connections share.
+    /// Polls `event` once, with a waker that sets `draining` and wakes this task. The caller must
+    /// keep `event` alive. Polling it with the connection would lock a mutex that all of them share.
     pub(super) async fn drain_on(self: &Arc<Self>, event: Pin<&mut impl Future>) {
         let _ = self.task.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
         if event.poll(&mut Context::from_waker(&self.clone().into())).is_ready() {
@@ -97,9 +118,9 @@ impl Activity {
     }
 
     /// Why a response that ends early now does so. `None` if it is simply the client's choice.
-    pub(super) fn cause_of_loss(&self) -> Option<Cause> {
-        let stall = self.stalled.get().then_some(Cause::Stall);
-        stall.or(self.draining.get().then_some(Cause::Stop))
+    pub(super) fn cause_of_loss(&self) -> Option<DropCause> {
+        let stall = self.stalled.get().then_some(DropCause::Stall);
+        stall.or(self.draining.get().then_some(DropCause::Stop))
     }
 
     pub(crate) fn requests(&self) -> u32 {
@@ -134,8 +155,8 @@ impl Activity {
         self.requests() == 0 || (heard && !self.is_busy() && !self.http2.get())
     }
 
-    /// This registers no waker. It is for what changes while the connection is polled, and must be
-    /// polled right after it.
+    /// Waits for `condition`, but registers no waker. So poll it right after the connection, and
+    /// use it only for what changes while the connection is polled.
     pub(crate) async fn until(&self, condition: impl Fn(&Self) -> bool) {
         poll_fn(|_| if condition(self) { Poll::Ready(()) } else { Poll::Pending }).await;
     }

@@ -13,9 +13,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::activity::Activity;
 use crate::base::output::log;
-use crate::server::Gate;
 
-/// For a request head, from the connect or from its first byte.
+/// The time limit for a request head, from the connect or from its first byte.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Closing an idle connection races with its next request, so the load balancer should be the one
@@ -26,7 +25,7 @@ pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
 /// a response that the client has paused, so a shorter time would end slow downloads.
 pub(crate) const PING_AFTER: Duration = Duration::from_secs(IDLE_TIMEOUT.as_secs() / 2);
 
-/// For a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
+/// The time limit for a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
 
 /// An HTTP/1 connection is not idle for this long after a response: a busy client's next request is
@@ -44,10 +43,9 @@ pub(crate) trait Graceful: Future<Output = Result<(), Self::Error>> {
 pub(crate) async fn drive(
     mut connection: Pin<&mut impl Graceful>,
     activity: &Arc<Activity>,
-    gate: &Gate,
 ) -> Option<()> {
     let connection = &mut connection;
-    let mut draining = pin!(gate.draining.cancelled());
+    let mut draining = pin!(activity.context.draining());
     activity.drain_on(draining.as_mut()).await;
 
     // From the drain on, HTTP/1 responses say `Connection: close`, which ends the connection.
@@ -55,7 +53,7 @@ pub(crate) async fn drive(
     let retired = activity.until(|activity| activity.retired.get());
     if until(connection, first(drain, first(retired, neglected(activity)))).await? {
         let http2 = activity.until(|activity| activity.http2.get());
-        if until(connection, first(http2, gate.closing.cancelled())).await? {
+        if until(connection, first(http2, activity.context.closing())).await? {
             // A client that got GOAWAY before its first request would only connect again.
             let used = activity.until(|activity| activity.requests() > 0);
             let _ = until(connection, timeout_at(activity.opened() + MOMENT, used)).await?;
@@ -76,7 +74,7 @@ pub(crate) async fn drive(
     }
 }
 
-/// The client is taking too long over a request head, or has no more use for the connection.
+/// Resolves when the client takes too long over a request head, or has no more use for the connection.
 async fn neglected(activity: &Activity) {
     loop {
         let since = if activity.is_busy() { Instant::now() } else { activity.idle_since() };
@@ -106,7 +104,8 @@ async fn last_request(connection: &mut Pin<&mut impl Graceful>, activity: &Activ
     Some(())
 }
 
-/// HTTP/2 would wait for ever for the answer to its GOAWAY. `reads` is from before that.
+/// Resolves when an HTTP/2 client is taken to ignore GOAWAY, for whose answer the library would
+/// wait for ever. `reads` is the connection's count of reads from before GOAWAY was sent.
 async fn goaway_ignored(activity: &Activity, reads: u32) {
     let sent = Instant::now();
     loop {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::activity::{Activity, Busy, Flag};
-use super::lost::{Cause, Lost};
 use crate::base::output::log;
 use crate::report::Problem;
+use crate::server::{DropCause, RequestGuard};
 
 /// How the log names a request: without the query, which may hold secrets.
 pub(crate) trait RequestLine {
@@ -15,8 +15,9 @@ pub(crate) trait RequestLine {
 /// Reports the request when it is dropped, if the server is why its response was not sent whole.
 pub(crate) struct InFlight<L: RequestLine> {
     activity: Arc<Activity>,
-    /// `None` once it is shared.
+    /// `None` after `share`.
     busy: Option<Busy>,
+    _counted: RequestGuard,
     pub(crate) line: L,
     /// The HTTP library has taken the whole response.
     pub(crate) answered: Flag,
@@ -34,6 +35,7 @@ impl<L: RequestLine> InFlight<L> {
         Self {
             activity: activity.clone(),
             busy: Some(activity.busy()),
+            _counted: activity.context.count_request(),
             line,
             answered,
             cut,
@@ -53,6 +55,16 @@ impl<L: RequestLine> InFlight<L> {
         &self.activity
     }
 
+    /// Whether a response with this status is sent without its body.
+    pub(crate) fn omits_body(&self, status: u16) -> bool {
+        matches!(status, 204 | 304) || self.line.method_and_path().0 == "HEAD"
+    }
+
+    /// Whether the response should say `Connection: close`, as on HTTP/1 from the drain on.
+    pub(crate) fn ends_connection(&self) -> bool {
+        !self.activity.http2.get() && self.activity.draining.get()
+    }
+
     pub(crate) fn log_failure(&self, problem: &Problem) {
         let (_, path) = self.line.method_and_path();
         log!(error, path, error = problem.to_string(), "handler failed");
@@ -63,9 +75,9 @@ impl<L: RequestLine> Drop for InFlight<L> {
     fn drop(&mut self) {
         let (method, path) = self.line.method_and_path();
         if !self.answered.get() || self.cut.get() {
-            let stall = self.stalled.get().then_some(Cause::Stall);
+            let stall = self.stalled.get().then_some(DropCause::Stall);
             if let Some(cause) = stall.or(self.activity.cause_of_loss()) {
-                Lost::Request { method, path, cause }.report();
+                self.activity.context.request_dropped(method, path, cause);
             }
         } else if self.busy.is_some() {
             self.activity.unsent.add(method, path);

@@ -12,7 +12,7 @@ use tokio::io::ReadBuf;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::drive::MOMENT;
-use super::socket::Socket;
+use crate::server::Socket;
 
 const LONGEST: Duration = Duration::from_secs(30);
 

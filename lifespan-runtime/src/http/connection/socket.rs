@@ -1,4 +1,4 @@
-//! A connection's socket, which takes notes and can be cut after an upgrade.
+//! Wraps a connection's socket, to record its traffic and to fail it at the stop after an upgrade.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -7,53 +7,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::task::AtomicWaker;
-use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 use super::drive::IDLE_TIMEOUT;
 use super::linger::{self, Linger};
 use super::stall::Stall;
+use crate::server::Socket;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
-/// Registers a socket with the runtime in which it is called.
-#[cfg(feature = "actix")]
-pub(crate) type Migrating = Box<dyn FnOnce() -> io::Result<Box<dyn Socket>> + Send>;
-
-pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
-    fn raw(&self) -> SockRef<'_>;
-
-    /// Takes it from this runtime, for another.
-    #[cfg(feature = "actix")]
-    fn migrate(self: Box<Self>) -> io::Result<Migrating>;
-}
-
-impl Socket for tokio::net::TcpStream {
-    fn raw(&self) -> SockRef<'_> {
-        self.into()
-    }
-
-    #[cfg(feature = "actix")]
-    fn migrate(self: Box<Self>) -> io::Result<Migrating> {
-        let socket = self.into_std()?;
-        Ok(Box::new(|| Ok(Box::new(Self::from_std(socket)?))))
-    }
-}
-
-#[cfg(unix)]
-impl Socket for tokio::net::UnixStream {
-    fn raw(&self) -> SockRef<'_> {
-        self.into()
-    }
-
-    #[cfg(feature = "actix")]
-    fn migrate(self: Box<Self>) -> io::Result<Migrating> {
-        let socket = self.into_std()?;
-        Ok(Box::new(|| Ok(Box::new(Self::from_std(socket)?))))
-    }
-}
-
+/// A socket that records its reads and writes in the connection's `Activity`.
 pub(crate) struct Watched {
     socket: Box<dyn Socket>,
     pub(crate) activity: Arc<Activity>,
@@ -75,7 +39,7 @@ impl Watched {
         }
     }
 
-    /// Asks the kernel, since tokio may not have heard of them yet.
+    /// Asks the kernel, since tokio may not have been told of bytes that have just arrived.
     fn has_unread_bytes(&self) -> bool {
         self.socket.raw().peek(&mut [MaybeUninit::uninit()]).is_ok_and(|length| length > 0)
     }
@@ -196,7 +160,7 @@ impl AsyncWrite for Watched {
 impl Drop for Watched {
     fn drop(&mut self) {
         if let Some(cause) = self.activity.cause_of_loss().filter(|_| self.is_behind()) {
-            self.activity.unsent.report(cause);
+            self.activity.unsent.report(&self.activity.context, cause);
         }
         if self.activity.upgraded.get() {
             self.activity.socket_dropped.notify_one();
@@ -214,13 +178,17 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;
+    use crate::report::Reporter;
+    use crate::server::ServerContext;
 
     fn with_unread(bytes: &[u8]) -> (Watched, UnixStream) {
         let (ours, mut client) = UnixStream::pair().unwrap();
         ours.set_nonblocking(true).unwrap();
         let ours = Box::new(tokio::net::UnixStream::from_std(ours).unwrap());
         client.write_all(bytes).unwrap();
-        (Watched::new(ours, Arc::default()), client)
+        let reporter = Reporter::new("App", Vec::new(), Default::default(), Vec::new());
+        let context = ServerContext::new(Arc::new(reporter), Default::default(), false, false);
+        (Watched::new(ours, Activity::new(context)), client)
     }
 
     #[tokio::test]

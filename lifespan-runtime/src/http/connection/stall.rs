@@ -9,14 +9,14 @@ use tokio::time::{Sleep, sleep};
 
 use super::drive::IDLE_TIMEOUT;
 
-/// For the next bytes of an HTTP/1 request's body, as in nginx.
+/// The time limit for the next bytes of an HTTP/1 request's body, as in nginx.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An HTTP/2 library asks for a response's next piece once the client has room for the last. With
 /// pieces no larger than this, a client that reads slowly can be told from one that has stopped.
 pub(crate) const HTTP2_PIECE: usize = 64 * 1024;
 
-/// Has a timer only while it waits.
+/// Measures how long a read or a write has been pending. It allocates a timer only meanwhile.
 #[derive(Default)]
 pub(super) struct Stall(Option<Pin<Box<Sleep>>>);
 
@@ -39,8 +39,8 @@ impl Stall {
     }
 }
 
-/// For a request's body that declares its length. One that does not is a stream, as in gRPC, and
-/// may be quiet for as long as it likes.
+/// Limits pauses in a request's body that declares its length. One that does not is a stream, as in
+/// gRPC, and may be quiet for as long as it likes.
 pub(crate) struct UploadTimer {
     limit: Duration,
     /// `None` once it has failed.

@@ -1,6 +1,6 @@
 //! TLS between a connection's socket and HTTP.
 //!
-//! It sits above the socket that takes notes, so half a record counts as half a request head.
+//! It sits above `Watched`, so half a record counts as half a request head.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,11 +11,10 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
-use super::Peer;
 use super::drive::MOMENT;
 use super::socket::Watched;
 use crate::base::output::log;
-use crate::server::Gate;
+use crate::server::Peer;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -33,11 +32,10 @@ pub(crate) async fn open(
     socket: Watched,
     peer: Peer,
     acceptor: Option<&TlsAcceptor>,
-    gate: &Gate,
 ) -> Option<(Transport, Peer)> {
     let Some(acceptor) = acceptor else { return Some((Either::Left(socket), peer)) };
     // Boxed, so that a connection's task is not as large as a handshake for all its life.
-    let stream = Box::pin(handshake(acceptor, socket, gate)).await?;
+    let stream = Box::pin(handshake(acceptor, socket)).await?;
     let (socket, session) = stream.get_ref();
     socket.activity.http2.set(session.alpn_protocol() == Some(b"h2"));
     let mut peer = peer;
@@ -45,14 +43,10 @@ pub(crate) async fn open(
     Some((Either::Right(stream), peer))
 }
 
-async fn handshake(
-    acceptor: &TlsAcceptor,
-    socket: Watched,
-    gate: &Gate,
-) -> Option<Box<TlsStream<Watched>>> {
-    let closing = gate.closing.child_token();
+async fn handshake(acceptor: &TlsAcceptor, socket: Watched) -> Option<Box<TlsStream<Watched>>> {
+    let closing = socket.activity.context.closing();
     let stop = async {
-        closing.cancelled().await;
+        closing.await;
         sleep(MOMENT).await;
     };
     let shaken = tokio::select! {

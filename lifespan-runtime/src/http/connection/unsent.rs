@@ -1,7 +1,7 @@
 //! Responses that the HTTP library has taken whole, but may not yet have written to the socket.
 
-use super::lost::{Cause, Lost};
 use crate::base::sync::Mutex;
+use crate::server::{DropCause, ServerContext};
 
 /// A line of method and path for each. One reused buffer spares each request an allocation.
 #[derive(Default)]
@@ -16,10 +16,10 @@ impl Unsent {
         self.0.lock().clear();
     }
 
-    pub(super) fn report(&self, cause: Cause) {
+    pub(super) fn report(&self, context: &ServerContext, cause: DropCause) {
         let lines = std::mem::take(&mut *self.0.lock());
         for (method, path) in lines.lines().filter_map(|line| line.split_once(' ')) {
-            Lost::Request { method, path, cause }.report();
+            context.request_dropped(method, path, cause);
         }
     }
 }

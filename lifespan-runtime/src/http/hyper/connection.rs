@@ -11,38 +11,37 @@ use hyper_util::server::conn::auto::{Builder, UpgradeableConnection};
 use super::respond::Responder;
 use super::service::Open;
 use super::stream_limit::limited;
-use super::{Peer, Site};
-use crate::base::tracker::Label;
-#[cfg(feature = "tls")]
-use crate::http::connection::tls;
-use crate::http::connection::{Activity, Graceful, PING_AFTER, Socket, Transport, Watched, drive};
+use super::{HyperServer, Peer};
+use crate::http::connection::{Activity, Graceful, PING_AFTER, Transport, drive};
 use crate::report::BoxError;
+use crate::server::Socket;
 
-/// For the answer to a ping whose interval the user has chosen, as in tonic.
+/// The time limit for the answer to a ping whose interval the user has chosen, as in tonic.
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
-type Connection<'b> = UpgradeableConnection<'b, TokioIo<Transport>, Responder, Streams>;
+type Connection<'b> = UpgradeableConnection<'b, TokioIo<Transport>, Responder, StreamExecutor>;
 
-pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site: Arc<Site>) {
-    let activity = Arc::new(Activity::default());
+pub(super) async fn serve(
+    socket: Box<dyn Socket>,
+    peer: Peer,
+    open: Open,
+    server: Arc<HyperServer>,
+) {
+    let activity = Activity::new(server.context.clone());
     let _cut = CutOnDrop(&activity);
     {
-        let socket = Watched::new(socket, activity.clone());
-        #[cfg(feature = "tls")]
-        let Some((socket, peer)) =
-            tls::open(socket, peer, site.tls.as_ref(), &site.context.gate).await
-        else {
+        let Some((socket, peer)) = server.settings.open(socket, peer, &activity).await else {
             return;
         };
         let mut respond = open(peer.clone()).await;
-        if let Some(protocol) = &site.protocol {
-            respond = protocol.around(&site.context, peer, respond);
+        if let Some(protocol) = &server.protocol {
+            respond = protocol.around(&server.context, peer, respond);
         }
-        let responder = Responder { respond, site: site.clone(), activity: activity.clone() };
-        let mut builder = Builder::new(Streams { site: site.clone(), activity: activity.clone() });
+        let responder = Responder { respond, server: server.clone(), activity: activity.clone() };
+        let mut builder = Builder::new(StreamExecutor(activity.clone()));
         // For WebSockets over HTTP/2.
         builder.http2().enable_connect_protocol();
-        let settings = site.protocol.as_ref().map(|protocol| protocol.http2());
+        let settings = server.protocol.as_ref().map(|protocol| protocol.http2());
         if let Some(settings) = settings {
             builder.http2().max_concurrent_streams(settings.max_streams);
         }
@@ -54,7 +53,7 @@ pub(super) async fn serve(socket: Box<dyn Socket>, peer: Peer, open: Open, site:
         builder.http2().keep_alive_interval(interval).keep_alive_timeout(timeout);
         let socket = TokioIo::new(socket);
         let connection = pin!(builder.serve_connection_with_upgrades(socket, responder));
-        drive(connection, &activity, &site.context.gate).await;
+        drive(connection, &activity).await;
     }
     // hyper is done with an upgraded socket, but the stop still has to wait for it.
     if activity.upgraded.get() {
@@ -70,7 +69,8 @@ impl Graceful for Connection<'_> {
     }
 }
 
-/// If the connection's task is aborted, so is whoever has its upgraded socket.
+/// When the stop aborts the connection's task, this fails its upgraded socket. That ends the user's
+/// task which has the socket, and which we cannot abort.
 struct CutOnDrop<'a>(&'a Activity);
 
 impl Drop for CutOnDrop<'_> {
@@ -85,18 +85,11 @@ impl Drop for CutOnDrop<'_> {
 
 /// Runs HTTP/2's streams as tracked tasks, where hyper's usual executor would detach them.
 #[derive(Clone)]
-struct Streams {
-    site: Arc<Site>,
-    activity: Arc<Activity>,
-}
+struct StreamExecutor(Arc<Activity>);
 
-impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, stream: F) {
-        let (context, busy) = (&self.site.context, self.activity.busy());
-        context.gate.connections.spawn(
-            &context.access.runtime,
-            Label::default(),
-            limited(stream).map(|()| drop(busy)),
-        );
+        let busy = self.0.busy();
+        self.0.context.spawn(limited(stream).map(|()| drop(busy)));
     }
 }

@@ -23,12 +23,12 @@ pub(super) struct Download {
     body: Body,
     /// What is left of the `content-length`. At 0, hyper drops an HTTP/1 body without asking again.
     declared: Option<u64>,
-    over: Over,
+    version: Version,
 }
 
-enum Over {
+enum Version {
     Http1 { in_flight: InFlight, _limit: Option<ConnectionLimit> },
-    Http2(Stream),
+    Http2(Http2Download),
 }
 
 /// Closes an HTTP/1 connection at a response's [`EndBy`], unless it is dropped first.
@@ -47,9 +47,9 @@ impl Drop for ConnectionLimit {
     }
 }
 
-struct Stream {
+struct Http2Download {
     in_flight: Arc<InFlight>,
-    /// Of a chunk that is handed over in pieces.
+    /// What is left of a chunk that is handed over in pieces.
     rest: Bytes,
     /// When the client counts as stalled, unless hyper has asked for more by then.
     stalls_at: Option<Instant>,
@@ -59,11 +59,11 @@ struct Stream {
 impl Download {
     pub(super) fn track(mut response: Response, in_flight: InFlight) -> http::Response<Self> {
         let http2 = in_flight.activity().http2.get();
-        let head_only = in_flight.line.0 == Method::HEAD;
+        let omits_body = in_flight.omits_body(response.status().as_u16());
         let no_content =
             matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
         // hyper leaves these bodies out on HTTP/1 only. On HTTP/2 they are a protocol error.
-        if http2 && (head_only || no_content) {
+        if http2 && omits_body {
             let length = std::mem::take(response.body_mut()).size_hint().exact();
             if let Some(length) = length.filter(|&length| length > 0 && !no_content) {
                 response.headers_mut().entry(CONTENT_LENGTH).or_insert(length.into());
@@ -76,29 +76,29 @@ impl Download {
             exact => exact,
         };
         let empty = response.body().is_end_stream() || declared == Some(0);
-        in_flight.answered.set(head_only || no_content || empty);
+        in_flight.answered.set(omits_body || empty);
 
         let end_by = response.extensions().get().map(|EndBy(time)| *time);
-        let over = if http2 {
+        let version = if http2 {
             let in_flight = in_flight.share();
-            Over::Http2(Stream { in_flight, rest: Bytes::new(), stalls_at: None, end_by })
+            Version::Http2(Http2Download { in_flight, rest: Bytes::new(), stalls_at: None, end_by })
         } else {
-            Over::Http1 { in_flight, _limit: end_by.map(ConnectionLimit::set) }
+            Version::Http1 { in_flight, _limit: end_by.map(ConnectionLimit::set) }
         };
-        response.map(|body| Self { body, declared, over })
+        response.map(|body| Self { body, declared, version })
     }
 
     fn in_flight(&self) -> &InFlight {
-        match &self.over {
-            Over::Http1 { in_flight, .. } => in_flight,
-            Over::Http2(stream) => &stream.in_flight,
+        match &self.version {
+            Version::Http1 { in_flight, .. } => in_flight,
+            Version::Http2(stream) => &stream.in_flight,
         }
     }
 
     fn held_back(&self) -> u64 {
-        match &self.over {
-            Over::Http1 { .. } => 0,
-            Over::Http2(stream) => stream.rest.len() as u64,
+        match &self.version {
+            Version::Http1 { .. } => 0,
+            Version::Http2(stream) => stream.rest.len() as u64,
         }
     }
 }
@@ -108,10 +108,10 @@ impl http_body::Body for Download {
     type Error = axum::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Next<Piece> {
-        let Self { body, declared, over } = &mut *self;
-        let (frame, of) = match over {
-            Over::Http1 { .. } => (ready!(Pin::new(body).poll_frame(cx)), None),
-            Over::Http2(stream) => {
+        let Self { body, declared, version } = &mut *self;
+        let (frame, request) = match version {
+            Version::Http1 { .. } => (ready!(Pin::new(body).poll_frame(cx)), None),
+            Version::Http2(stream) => {
                 (ready!(stream.poll_piece(body, cx)), Some(stream.in_flight.clone()))
             }
         };
@@ -121,7 +121,7 @@ impl http_body::Body for Download {
         }
         let is_last = data.is_none() || self.declared == Some(0) || self.is_end_stream();
         self.in_flight().answered.set(is_last);
-        Poll::Ready(frame.map(|frame| Ok(frame?.map_data(|bytes| Piece { bytes, of }))))
+        Poll::Ready(frame.map(|frame| Ok(frame?.map_data(|bytes| Piece { bytes, request }))))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -134,7 +134,7 @@ impl http_body::Body for Download {
     }
 }
 
-impl Stream {
+impl Http2Download {
     fn poll_piece(&mut self, body: &mut Body, cx: &mut Context<'_>) -> Next<Bytes> {
         let mut next = if self.rest.is_empty() {
             Pin::new(body).poll_frame(cx)
@@ -153,7 +153,7 @@ impl Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for Http2Download {
     fn drop(&mut self) {
         self.in_flight.stalled.set(self.stalls_at.is_some_and(|time| time <= Instant::now()));
     }
@@ -162,7 +162,7 @@ impl Drop for Stream {
 /// Bytes that HTTP/2 keeps until the client has room for them, which may be after the body's drop.
 pub(super) struct Piece {
     bytes: Bytes,
-    of: Option<Arc<InFlight>>,
+    request: Option<Arc<InFlight>>,
 }
 
 impl Buf for Piece {
@@ -181,7 +181,7 @@ impl Buf for Piece {
 
 impl Drop for Piece {
     fn drop(&mut self) {
-        if let Some(request) = self.of.as_ref().filter(|_| !self.bytes.is_empty()) {
+        if let Some(request) = self.request.as_ref().filter(|_| !self.bytes.is_empty()) {
             request.cut.set(true);
         }
     }

@@ -10,23 +10,21 @@ use tower::{Layer, Service};
 
 use super::{Request, upload};
 use crate::per_request::Outcome;
-use crate::per_request::{RequestScope, Responding, describes_success};
+use crate::per_request::{RequestScope, ScopedResponse, describes_success};
 use crate::report::BoxError;
 
 const GRPC_STATUS: &str = "grpc-status";
 const GRPC_INTERNAL: u16 = 13;
 
-/// Under a second layer the request keeps the outer scope, and the one returned stays empty.
-pub(super) fn enter(request: &mut Request) -> RequestScope {
-    let scope = RequestScope::new();
+/// Under a second layer the request keeps the outer scope, and `scope` stays empty.
+pub(super) fn enter(request: &mut Request, scope: &RequestScope) {
     if request.extensions().get::<RequestScope>().is_none() {
         request.extensions_mut().insert(scope.clone());
         upload::share(request);
     }
-    scope
 }
 
-impl<B: Default> Responding for http::Response<B> {
+impl<B: Default> ScopedResponse for http::Response<B> {
     fn outcome(&self) -> Outcome {
         if !is_grpc(self.headers()) || self.status() != StatusCode::OK {
             return Outcome::Status(self.status().as_u16());
@@ -60,7 +58,7 @@ pub(crate) fn is_grpc(headers: &http::HeaderMap) -> bool {
     headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 
-impl<R: Responding, E> Responding for Result<R, E> {
+impl<R: ScopedResponse, E> ScopedResponse for Result<R, E> {
     fn outcome(&self) -> Outcome {
         self.as_ref().map_or(Outcome::Status(500), R::outcome)
     }
@@ -122,7 +120,8 @@ where
 
     fn call(&mut self, request: http::Request<In>) -> Self::Future {
         let mut request = request.map(Body::new);
-        let scope = enter(&mut request);
+        let scope = RequestScope::new();
+        enter(&mut request, &scope);
         Box::pin(scope.around(self.0.call(request)))
     }
 }

@@ -14,32 +14,31 @@ use hyper::body::Incoming;
 
 use super::download::{Download, InFlight};
 use super::service::Respond;
-use super::{Request, Response, Site, per_request, upload};
+use super::{HyperServer, Request, Response, per_request, upload};
 use crate::http::connection::{Activity, RequestLine};
-use crate::http::probes::Probe;
 use crate::report::Problem;
 
 pub(super) struct Responder {
     pub(super) respond: Respond,
-    pub(super) site: Arc<Site>,
+    pub(super) server: Arc<HyperServer>,
     pub(super) activity: Arc<Activity>,
 }
 
 impl Responder {
     fn route(&self, mut request: Request) -> BoxFuture<'static, Response> {
-        if self.site.probes
-            && let Some(probe) = Probe::asked_by(request.method().as_str(), request.uri().path())
+        if let Some(probe) =
+            self.server.settings.probe(request.method().as_str(), request.uri().path())
         {
-            let site = self.site.clone();
+            let server = self.server.clone();
             return Box::pin(async move {
-                let (status, body) = probe.answer(&site.context.access).await;
+                let (status, body) = probe.answer(&server.context).await;
                 let status =
                     StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
                 (status, probe.headers(), body).into_response()
             });
         }
-        if self.site.per_request {
-            let scope = per_request::enter(&mut request);
+        if let Some(scope) = self.server.context.request_scope() {
+            per_request::enter(&mut request, &scope);
             return Box::pin(scope.around((self.respond)(request)));
         }
         (self.respond)(request)
@@ -49,15 +48,15 @@ impl Responder {
 impl hyper::service::Service<http::Request<Incoming>> for Responder {
     type Response = http::Response<Download>;
     type Error = Infallible;
-    type Future = Responding;
+    type Future = ResponseFuture;
 
-    fn call(&self, request: http::Request<Incoming>) -> Responding {
+    fn call(&self, request: http::Request<Incoming>) -> ResponseFuture {
         let line = (request.method().clone(), request.uri().clone());
         let http2 = request.version() == Version::HTTP_2;
         let in_flight = InFlight::new(&self.activity, http2, line);
         let failure =
-            self.site.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
-        Responding {
+            self.server.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
+        ResponseFuture {
             handler: self.route(request.map(|body| upload::bounded(body, http2))),
             in_flight: Some(in_flight),
             failure,
@@ -71,13 +70,13 @@ impl RequestLine for (Method, Uri) {
     }
 }
 
-pub(super) struct Responding {
+pub(super) struct ResponseFuture {
     handler: BoxFuture<'static, Response>,
     in_flight: Option<InFlight>,
     failure: Option<fn() -> Response>,
 }
 
-impl Future for Responding {
+impl Future for ResponseFuture {
     type Output = Result<http::Response<Download>, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
@@ -97,7 +96,7 @@ impl Future for Responding {
             let tunnel = in_flight.line.0 == Method::CONNECT && response.status().is_success();
             if tunnel || response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 activity.upgraded.set(true);
-            } else if activity.draining.get() {
+            } else if in_flight.ends_connection() {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
         }

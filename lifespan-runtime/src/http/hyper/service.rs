@@ -18,10 +18,11 @@ use crate::server::ServerContext;
 /// Answers the requests of one connection.
 pub(crate) type Respond = Box<dyn Fn(Request) -> BoxFuture<'static, Response> + Send>;
 
-/// Makes that, once the connection's peer is known.
+/// Makes a `Respond`, once the connection's peer is known.
 pub(super) type Open = Box<dyn FnOnce(Peer) -> BoxFuture<'static, Respond> + Send>;
 
-/// Clones the user's service for each new connection.
+/// A service with its type erased. Only the library makes one, so no other crate can implement
+/// the traits that give it.
 pub struct Connect(pub(super) Box<dyn Fn() -> Open + Send>);
 
 /// What a protocol on top of HTTP adds to every connection.
@@ -38,17 +39,21 @@ pub(crate) struct Http2Settings {
     pub(crate) ping_every: Option<Duration>,
 }
 
-/// A service that a server can run. `M` only keeps the two impls apart.
+/// A service that an axum server can run. `M` only keeps the two impls apart, and is inferred.
 #[diagnostic::on_unimplemented(
     message = "a lifespan server cannot run `{Self}`",
     note = "it takes a `Router<()>` (call `.with_state(link)`), any infallible tower service of \
             axum's requests, or what `into_make_service_with_connect_info::<SocketAddr>()` gives"
 )]
 pub trait IntoConnect<M> {
+    #[doc(hidden)]
     fn into_connect(self) -> Connect;
 }
 
+/// Marks the [`IntoConnect`] of a service that is cloned for every connection.
 pub enum ForEveryConnection {}
+
+/// Marks the [`IntoConnect`] of a service that makes another from each connection's `Peer`.
 pub enum MadePerConnection {}
 
 impl<S, B> IntoConnect<(ForEveryConnection, B)> for S

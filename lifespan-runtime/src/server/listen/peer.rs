@@ -42,12 +42,12 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub(crate) fn tcp(stream: &tokio::net::TcpStream, remote: SocketAddr) -> Self {
+    pub(super) fn tcp(stream: &tokio::net::TcpStream, remote: SocketAddr) -> Self {
         Self { remote: Some(remote), local: stream.local_addr().ok(), ..Self::default() }
     }
 
     #[cfg(unix)]
-    pub(crate) fn unix(stream: &tokio::net::UnixStream) -> Self {
+    pub(super) fn unix(stream: &tokio::net::UnixStream) -> Self {
         Self { credentials: stream.peer_cred().ok(), ..Self::default() }
     }
 

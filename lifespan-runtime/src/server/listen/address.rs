@@ -8,9 +8,12 @@ use std::{fmt, io};
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
+use super::accept::accept;
 #[cfg(unix)]
 use super::socket_file::SocketFile;
+use super::{Peer, Socket};
 use crate::report::BoxError;
+use crate::server::{Listening, ServerContext};
 
 /// tokio's own is 128, which a burst of connections overflows. The system may lower it.
 const BACKLOG: i32 = 4096;
@@ -34,19 +37,23 @@ const BACKLOG: i32 = 4096;
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Debug)]
-pub struct Address(Source);
+pub struct Address(AddressKind);
 
 #[derive(Debug)]
-enum Source {
+enum AddressKind {
     Name(String),
     #[cfg(unix)]
     Path(PathBuf),
-    Bound(io::Result<Listener>),
+    Given(io::Result<OsListener>),
 }
+
+/// An [`Address`] that has been bound; the [module](crate::server) has an example.
+#[derive(Debug)]
+pub struct ListenSocket(OsListener);
 
 /// Not registered with any runtime.
 #[derive(Debug)]
-pub(crate) enum Listener {
+pub(super) enum OsListener {
     Tcp {
         listener: std::net::TcpListener,
         /// We bound it, so no other process accepts on it.
@@ -57,27 +64,51 @@ pub(crate) enum Listener {
 }
 
 impl Address {
-    pub(crate) async fn bind(self) -> Result<Listener, BoxError> {
+    /// Binds it, for a server of your own.
+    ///
+    /// # Errors
+    ///
+    /// If the address is malformed or cannot be bound. The error names it.
+    pub async fn bind(self) -> Result<ListenSocket, BoxError> {
         let listener = match self.0 {
-            Source::Bound(listener) => listener?,
+            AddressKind::Given(listener) => listener?,
             #[cfg(unix)]
-            Source::Path(path) => {
+            AddressKind::Path(path) => {
                 let failed = |error| BindError { name: path.display().to_string(), error };
                 let (file, listener) = SocketFile::bind(&path).await.map_err(failed)?;
-                Listener::Unix(Some(file), listener)
+                OsListener::Unix(Some(file), listener)
             }
-            Source::Name(name) => {
+            AddressKind::Name(name) => {
                 let bound = async {
                     check_form(&name)?;
                     let listener = TcpListener::bind(&name).await?.into_std()?;
                     SockRef::from(&listener).listen(BACKLOG)?;
-                    io::Result::Ok(Listener::Tcp { listener, exclusive: true })
+                    io::Result::Ok(OsListener::Tcp { listener, exclusive: true })
                 };
                 bound.await.map_err(|error| BindError { name: name.clone(), error })?
             }
         };
         listener.socket().set_nonblocking(true)?;
-        Ok(listener)
+        Ok(ListenSocket(listener))
+    }
+}
+
+impl ListenSocket {
+    /// The TCP address, or `None` for a Unix socket.
+    pub fn local_addr(&self) -> Option<SocketAddr> {
+        self.0.socket().local_addr().ok()?.as_socket()
+    }
+
+    /// Calls `connected` with each connection, which it should pass to [`ServerContext::spawn`].
+    ///
+    /// A shortage of file descriptors is waited out. At [`ServerContext::closing`], the clients that
+    /// already wait are still handed over, since closing the socket would reset them.
+    pub fn serve(
+        self,
+        context: ServerContext,
+        connected: impl FnMut(Box<dyn Socket>, Peer) + Send + 'static,
+    ) -> Listening {
+        Listening::new(self.0.to_string(), accept(self.0, context, connected))
     }
 }
 
@@ -94,26 +125,21 @@ fn check_form(name: &str) -> io::Result<()> {
     }
 }
 
-impl Listener {
+impl OsListener {
     fn given(listener: std::net::TcpListener) -> Self {
         Self::Tcp { listener, exclusive: false }
     }
 
-    pub(crate) fn socket(&self) -> SockRef<'_> {
+    fn socket(&self) -> SockRef<'_> {
         match self {
             Self::Tcp { listener, .. } => listener.into(),
             #[cfg(unix)]
             Self::Unix(_, listener) => listener.into(),
         }
     }
-
-    /// `None` for a Unix socket.
-    pub(crate) fn local_addr(&self) -> Option<SocketAddr> {
-        self.socket().local_addr().ok()?.as_socket()
-    }
 }
 
-impl fmt::Display for Listener {
+impl fmt::Display for OsListener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let address = match self {
             Self::Tcp { listener, .. } => listener.local_addr().map(|address| address.to_string()),
@@ -160,24 +186,24 @@ macro_rules! from {
 from!(&str, &String, String => |name| match name.trim().strip_prefix("unix:") {
     // `unix:80` is a host and a port.
     #[cfg(unix)]
-    Some(path) if path.parse::<u16>().is_err() => Source::Path(path.into()),
-    _ => Source::Name(name.trim().to_owned()),
+    Some(path) if path.parse::<u16>().is_err() => AddressKind::Path(path.into()),
+    _ => AddressKind::Name(name.trim().to_owned()),
 });
 from!((&str, u16), (String, u16) => |(host, port)| match host.trim().parse::<IpAddr>() {
-    Ok(ip) => Source::Name(SocketAddr::new(ip, port).to_string()),
-    Err(_) => Source::Name(format!("{}:{port}", host.trim())),
+    Ok(ip) => AddressKind::Name(SocketAddr::new(ip, port).to_string()),
+    Err(_) => AddressKind::Name(format!("{}:{port}", host.trim())),
 });
-from!(SocketAddr => |address| Source::Name(address.to_string()));
+from!(SocketAddr => |address| AddressKind::Name(address.to_string()));
 from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts| {
-    Source::Name(SocketAddr::from(parts).to_string())
+    AddressKind::Name(SocketAddr::from(parts).to_string())
 });
-from!(std::net::TcpListener => |listener| Source::Bound(Ok(Listener::given(listener))));
-from!(TcpListener => |listener| Source::Bound(listener.into_std().map(Listener::given)));
+from!(std::net::TcpListener => |listener| AddressKind::Given(Ok(OsListener::given(listener))));
+from!(TcpListener => |listener| AddressKind::Given(listener.into_std().map(OsListener::given)));
 #[cfg(unix)]
-from!(std::os::unix::net::UnixListener => |listener| Source::Bound(Ok(Listener::Unix(None, listener))));
+from!(std::os::unix::net::UnixListener => |listener| AddressKind::Given(Ok(OsListener::Unix(None, listener))));
 #[cfg(unix)]
 from!(tokio::net::UnixListener => |listener| {
-    Source::Bound(listener.into_std().map(|listener| Listener::Unix(None, listener)))
+    AddressKind::Given(listener.into_std().map(|listener| OsListener::Unix(None, listener)))
 });
 #[cfg(unix)]
-from!(&Path, &PathBuf, PathBuf => |path| Source::Path(PathBuf::from(&path)));
+from!(&Path, &PathBuf, PathBuf => |path| AddressKind::Path(PathBuf::from(&path)));

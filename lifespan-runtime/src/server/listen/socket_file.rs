@@ -9,7 +9,7 @@ use std::{fs, path};
 /// Removes the file when it is dropped, unless another has taken its place. Drop it before its
 /// listener, which keeps the inode's number from being used again.
 #[derive(Debug)]
-pub(crate) struct SocketFile {
+pub(super) struct SocketFile {
     path: PathBuf,
     inode: (u64, u64),
 }

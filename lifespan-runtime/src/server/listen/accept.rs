@@ -8,23 +8,21 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::net::{UnixListener, UnixStream};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::Peer;
-use super::lost::Lost;
-use super::socket::Socket;
-use crate::base::output::log_error;
-use crate::http::address::Listener;
+use super::address::OsListener;
 #[cfg(unix)]
-use crate::http::socket_file::SocketFile;
+use super::socket_file::SocketFile;
+use super::{Peer, Socket};
+use crate::base::output::log_error;
 use crate::report::BoxError;
-use crate::server::Gate;
+use crate::server::ServerContext;
 
-/// After an error such as EMFILE, which would otherwise come back at once.
+/// The wait after an error such as EMFILE. Without it, the accept loop would spin on that error.
 const PAUSE: Duration = Duration::from_millis(50);
 const LOG_EVERY: Duration = Duration::from_secs(5);
 
-/// For handshakes that have begun: several round trips within a data centre.
+/// The wait at the close for TCP handshakes that have begun: several round trips in a data centre.
 const HANDSHAKE: Duration = Duration::from_millis(5);
 
 /// Emptying the backlog ends here, even if clients connect as fast as they are taken.
@@ -36,15 +34,21 @@ const PROBE_AFTER: Duration = Duration::from_secs(60);
 
 type Accepted = (Box<dyn Socket>, Peer);
 
-pub(crate) async fn accept(
-    listener: Listener,
-    gate: Gate,
-    mut serve: impl FnMut(Accepted),
+pub(super) async fn accept(
+    listener: OsListener,
+    context: ServerContext,
+    mut connected: impl FnMut(Box<dyn Socket>, Peer),
 ) -> Result<(), BoxError> {
-    let closing = gate.closing.child_token();
-    let listener = Registered::new(listener)?;
+    let mut serve = |(socket, peer)| connected(socket, peer);
+    let mut closing = context.closing();
+    let listener = AsyncListener::new(listener)?;
     let mut logged: Option<Instant> = None;
-    while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            () = &mut closing => break,
+            accepted = listener.accept() => accepted,
+        };
         match accepted {
             Ok(accepted) => serve(accepted),
             Err(error) if is_the_peers_doing(&error) => {}
@@ -56,21 +60,25 @@ pub(crate) async fn accept(
                     log_error("cannot accept connections; trying again", error);
                     logged = Some(Instant::now());
                 }
-                closing.run_until_cancelled(sleep(PAUSE)).await;
+                let _ = timeout(PAUSE, &mut closing).await;
             }
         }
     }
-    Ok(close(listener, serve).await?)
+    Ok(close(listener, &context, serve).await?)
 }
 
 /// Closing a listener resets what is in its backlog, and those clients may have sent a request.
 ///
-/// This has as long as the requests have: the stop aborts it together with them.
-async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) -> io::Result<()> {
+/// So this accepts them first. It needs no time limit: the stop aborts it along with the requests.
+async fn close(
+    mut listener: AsyncListener,
+    context: &ServerContext,
+    mut serve: impl FnMut(Accepted),
+) -> io::Result<()> {
     if listener.refuse_new_clients() {
         sleep(HANDSHAKE).await;
     }
-    // Ask the kernel rather than tokio, which may not have heard of them yet.
+    // Ask the kernel rather than tokio, which may not have been told of the waiting clients yet.
     let listener = listener.into_socket()?;
     for _ in 0..LONGEST_BACKLOG {
         match listener.accept().and_then(|(socket, peer)| adopt(socket, &peer)) {
@@ -83,9 +91,9 @@ async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) -> io:
             }
             // File descriptors come free as the other connections close.
             Err(error) => {
-                let mut blocked = Blocked(Some(error));
+                let mut blocked = BlockedBacklog { context, error: Some(error) };
                 let (waiting, ()) = tokio::join!(has_backlog(&listener), sleep(PAUSE));
-                blocked.0 = None;
+                blocked.error = None;
                 if !waiting {
                     break;
                 }
@@ -96,12 +104,15 @@ async fn close(mut listener: Registered, mut serve: impl FnMut(Accepted)) -> io:
 }
 
 /// Reports the backlog if the stop gives up while this error keeps it from being accepted.
-struct Blocked(Option<io::Error>);
+struct BlockedBacklog<'a> {
+    context: &'a ServerContext,
+    error: Option<io::Error>,
+}
 
-impl Drop for Blocked {
+impl Drop for BlockedBacklog<'_> {
     fn drop(&mut self) {
-        if let Some(error) = &self.0 {
-            Lost::Queued { reason: &format_args!("cannot accept them: {error}") }.report();
+        if let Some(error) = &self.error {
+            self.context.connections_dropped(format_args!("cannot accept them: {error}"));
         }
     }
 }
@@ -118,7 +129,7 @@ async fn has_backlog(listener: &socket2::Socket) -> bool {
     let Ok(listener) = AsyncFd::with_interest(listener.as_fd(), Interest::READABLE) else {
         return true;
     };
-    tokio::time::timeout(PAUSE, listener.readable()).await.is_ok()
+    timeout(PAUSE, listener.readable()).await.is_ok()
 }
 
 #[cfg(not(unix))]
@@ -167,7 +178,7 @@ fn unix(stream: UnixStream) -> Accepted {
     (Box::new(stream), peer)
 }
 
-enum Registered {
+enum AsyncListener {
     Tcp {
         listener: TcpListener,
         exclusive: bool,
@@ -176,14 +187,14 @@ enum Registered {
     Unix(Option<SocketFile>, UnixListener),
 }
 
-impl Registered {
-    fn new(listener: Listener) -> io::Result<Self> {
+impl AsyncListener {
+    fn new(listener: OsListener) -> io::Result<Self> {
         match listener {
-            Listener::Tcp { listener, exclusive } => {
+            OsListener::Tcp { listener, exclusive } => {
                 Ok(Self::Tcp { listener: TcpListener::from_std(listener)?, exclusive })
             }
             #[cfg(unix)]
-            Listener::Unix(file, listener) => {
+            OsListener::Unix(file, listener) => {
                 Ok(Self::Unix(file, UnixListener::from_std(listener)?))
             }
         }
