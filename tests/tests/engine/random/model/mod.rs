@@ -283,6 +283,9 @@ impl<'w> Model<'w> {
         };
         Some(match (span.outcome, span.job) {
             (Outcome::Failed, _) => (action, &[FailureKind::Error]),
+            (Outcome::Worked, Job::Run) if self.may_be_restarted(span) => {
+                (action, &[FailureKind::Error])
+            }
             (Outcome::Panicked, _) => (action, &[FailureKind::Panic]),
             (Outcome::Cancelled, Job::Release | Job::Defer | Job::Stop) => {
                 (action, &[FailureKind::Timeout, FailureKind::Cancelled])
@@ -344,8 +347,12 @@ impl<'w> Model<'w> {
         }
 
         let is_about = |failure: &Failure, id| failure.field() == Some(&self.case.path(id));
-        let was_restarted =
-            |span: &Span| span.ended.at < self.stop_began && self.may_be_restarted(span);
+        // On real threads, the stop can come between a run's failure and the decision to restart.
+        let was_restarted = |span: &Span| {
+            self.case.pace == Pace::Timed
+                && span.ended.at < self.stop_began
+                && self.may_be_restarted(span)
+        };
         let suspects = || self.record.spans.iter().filter(|span| !was_restarted(span));
         for failure in failures {
             let explained = match failure.kind() {
