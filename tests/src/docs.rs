@@ -16,6 +16,7 @@ pages! {
     testing: "docs/testing.md",
     axum: "docs/axum.md",
     tonic: "docs/tonic.md",
+    own_server: "docs/own-server.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
     order_of_events: "docs/order-of-events.md",

@@ -4,6 +4,7 @@ pub mod client;
 #[cfg(doctest)]
 mod docs;
 mod events;
+pub mod examples;
 pub mod grpc;
 #[cfg(unix)]
 pub mod process;

@@ -91,9 +91,11 @@ impl Http1 {
         Ok(bytes)
     }
 
-    async fn line(&mut self) -> io::Result<String> {
+    /// The next line, without its end.
+    pub async fn line(&mut self) -> io::Result<String> {
         let mut line = String::new();
         soon("a response", self.0.read_line(&mut line)).await?;
-        line.strip_suffix("\r\n").map(str::to_owned).ok_or(ErrorKind::UnexpectedEof.into())
+        let line = line.strip_suffix('\n').ok_or(ErrorKind::UnexpectedEof)?;
+        Ok(line.trim_end_matches('\r').to_owned())
     }
 }

@@ -1,8 +1,10 @@
 //! What an operator sees of a service: probes, logs, timelines, the watchdog and systemd.
 
 mod checks;
+mod events;
 mod links;
 mod manual;
+mod metrics;
 mod plans;
 mod probes;
 mod timelines;

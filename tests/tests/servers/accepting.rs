@@ -6,7 +6,9 @@ use futures_util::future::join_all;
 use lifespan_tests::client::{Frames, Http1, tcp};
 use lifespan_tests::process::command;
 
-use crate::table::{Call, Column, SHORT_STOP, Service, assert_done, own_address, row, row_where};
+use crate::table::{
+    Call, Column, SHORT_STOP, Service, assert_done, own_address, row, row_where, row_with_examples,
+};
 
 #[test]
 fn a_request_head_that_is_never_finished_cannot_hold_a_connection() {
@@ -107,7 +109,7 @@ fn processor_ticks(process: u32) -> u64 {
 
 #[test]
 fn a_stop_without_file_descriptors_still_answers_the_backlog() {
-    row_where(Column::is_plain, async |column| {
+    row_with_examples(Column::is_plain, async |column| {
         let (mut service, crowd) = out_of_descriptors(column).await;
         let queued = service.begin("/answer/hello").await;
         service.terminate();

@@ -15,23 +15,26 @@ use lifespan_tests::process::Signal;
 use tokio::sync::mpsc;
 
 use crate::in_process::{App, connect};
-use crate::table::{Column, assert_done, refused, row, row_where};
+use crate::table::{Column, assert_done, refused, row, row_where, row_with_examples};
 
 #[test]
 fn an_idle_connection_is_closed_without_waiting_for_anything() {
-    row(async |column| {
-        let mut service = column.start(&[]).await;
-        let mut idle = service.connect().await;
-        idle.hello().await;
-        let waiting = service.begin_waiting().await;
+    row_with_examples(
+        |_| true,
+        async |column| {
+            let mut service = column.start(&[]).await;
+            let mut idle = service.connect().await;
+            idle.hello().await;
+            let waiting = service.begin_waiting().await;
 
-        service.terminate();
-        idle.closed().await;
+            service.terminate();
+            idle.closed().await;
 
-        service.go();
-        waiting.succeeds().await;
-        service.stops_cleanly_after(&["request ends"]).await;
-    });
+            service.go();
+            waiting.succeeds().await;
+            service.stops_cleanly_after(&["request ends"]).await;
+        },
+    );
 }
 
 #[test]
@@ -119,7 +122,10 @@ fn half_of_a_later_request_head_gets_a_moment_too() {
 
 #[test]
 fn requests_that_wait_in_the_kernel_as_the_signal_arrives_are_answered() {
-    row(async |column| conclusively(async || wait_in_the_kernel(column).await).await);
+    row_with_examples(
+        |_| true,
+        async |column| conclusively(async || wait_in_the_kernel(column).await).await,
+    );
 }
 
 async fn wait_in_the_kernel(column: Column) -> bool {

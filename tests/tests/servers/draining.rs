@@ -3,7 +3,7 @@
 use lifespan_tests::client::{Frames, Http1};
 use lifespan_tests::process::Signal;
 
-use crate::table::{Column, Service, own_address, refused, row, row_where};
+use crate::table::{Column, Service, own_address, refused, row, row_where, row_with_examples};
 
 async fn start(column: Column, delay: &str) -> Service {
     let mut command = column.command();
@@ -73,7 +73,7 @@ fn http2_connections_get_goaway_whether_they_were_used_or_not() {
 
 #[test]
 fn the_listener_closes_when_the_delay_is_over() {
-    row_where(Column::is_plain, async |column| {
+    row_with_examples(Column::is_plain, async |column| {
         let mut service = start(column, "500ms").await;
         let began = std::time::Instant::now();
         service.terminate();

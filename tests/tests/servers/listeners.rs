@@ -13,32 +13,35 @@ use lifespan_tests::process::Process;
 use tokio::time::{Instant, sleep};
 
 use crate::in_process::App;
-use crate::table::{Column, RELEASES, Service, own_address, refused, row, row_where};
+use crate::table::{Column, RELEASES, Service, own_address, refused, row_where, row_with_examples};
 
 #[test]
 fn new_clients_are_refused_while_the_stop_waits_for_a_request() {
-    row(async |column| {
-        let mut service = column.start(&[]).await;
-        let waiting = service.begin_waiting().await;
+    row_with_examples(
+        |_| true,
+        async |column| {
+            let mut service = column.start(&[]).await;
+            let waiting = service.begin_waiting().await;
 
-        service.close().await;
-        // Only a listener that is really closed lets a successor bind.
-        lifespan_tests::soon("the port to come free", async {
-            while TcpListener::bind(service.address).is_err() {
-                sleep(Duration::from_millis(10)).await;
-            }
-        })
-        .await;
+            service.close().await;
+            // Only a listener that is really closed lets a successor bind.
+            lifespan_tests::soon("the port to come free", async {
+                while TcpListener::bind(service.address).is_err() {
+                    sleep(Duration::from_millis(10)).await;
+                }
+            })
+            .await;
 
-        service.go();
-        waiting.succeeds().await;
-        service.stops_cleanly_after(&["request ends"]).await;
-    });
+            service.go();
+            waiting.succeeds().await;
+            service.stops_cleanly_after(&["request ends"]).await;
+        },
+    );
 }
 
 #[test]
 fn a_restart_gets_the_same_port_at_once() {
-    row_where(Column::is_plain, async |column| {
+    row_with_examples(Column::is_plain, async |column| {
         let mut service = column.start(&[]).await;
         let mut client = service.connect().await;
         client.hello().await;
@@ -54,7 +57,7 @@ fn a_restart_gets_the_same_port_at_once() {
 #[test]
 fn a_taken_port_releases_everything_and_fails_the_start() {
     let plain = |column: &Column| !column.tls;
-    row_where(plain, async |column| {
+    row_with_examples(plain, async |column| {
         let taken = TcpListener::bind(own_address()).unwrap();
         let address = taken.local_addr().unwrap();
         let mut command = column.command();
@@ -148,7 +151,7 @@ fn a_server_that_fails_stops_the_others_in_order() {
 
 #[test]
 fn no_port_is_bound_before_the_last_step() {
-    row_where(Column::is_plain, async |column| {
+    row_with_examples(Column::is_plain, async |column| {
         let address = TcpListener::bind(own_address()).unwrap().local_addr().unwrap();
         let mut command = column.command();
         command.arg(column.server(address)).arg("cache.acquire=hang");

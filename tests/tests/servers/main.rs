@@ -10,6 +10,7 @@ mod idle_timeout;
 mod in_process;
 mod listeners;
 mod lost_requests;
+mod own_servers;
 mod probes;
 mod requests;
 mod silent_clients;

@@ -8,29 +8,33 @@ use lifespan_tests::soon;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
-use crate::table::{Column, assert_done, own_address, row, row_where};
+use crate::table::{Column, assert_done, own_address, row_where, row_with_examples};
 
 const LARGE: usize = 8 << 20;
 
 #[test]
 fn a_request_in_flight_is_answered_before_any_release() {
-    row(async |column| {
-        let mut service = column.start(&[]).await;
-        let waiting = service.begin_waiting().await;
+    row_with_examples(
+        |_| true,
+        async |column| {
+            let mut service = column.start(&[]).await;
+            let waiting = service.begin_waiting().await;
 
-        service.close().await;
-        service.go();
-        let response = waiting.succeeds().await;
-        assert_eq!(response.header("connection"), (!column.http2).then_some("close"));
-        let order = ["request ends", "worker.stop begins", "cache.release begins"];
-        service.stops_cleanly_after(&order).await.never_said("dropped");
-    });
+            service.close().await;
+            service.go();
+            let response = waiting.succeeds().await;
+            let http1 = column.is_http() && !column.http2;
+            assert_eq!(response.header("connection"), http1.then_some("close"));
+            let order = ["request ends", "worker.stop begins", "cache.release begins"];
+            service.stops_cleanly_after(&order).await.never_said("dropped");
+        },
+    );
 }
 
 #[test]
 fn work_that_a_request_spawned_ends_before_any_release() {
     let plain = |column: &Column| !column.tls;
-    row_where(plain, async |column| {
+    row_with_examples(plain, async |column| {
         let mut service = column.start(&[]).await;
         service.begin("/answer/spawn").await.succeeds().await;
 
@@ -43,11 +47,14 @@ fn work_that_a_request_spawned_ends_before_any_release() {
 
 #[test]
 fn the_request_that_asks_for_the_stop_is_answered() {
-    row(async |column| {
-        let mut service = column.start(&[]).await;
-        service.begin("/answer/stop").await.succeeds().await;
-        service.stops_cleanly_after(&["cause=requested"]).await;
-    });
+    row_with_examples(
+        |_| true,
+        async |column| {
+            let mut service = column.start(&[]).await;
+            service.begin("/answer/stop").await.succeeds().await;
+            service.stops_cleanly_after(&["cause=requested"]).await;
+        },
+    );
 }
 
 #[test]
@@ -72,7 +79,7 @@ fn a_handler_that_panics_during_the_stop_costs_only_its_own_request() {
 
 #[test]
 fn a_client_that_leaves_during_the_stop_is_not_waited_for() {
-    row(async |column| {
+    row_with_examples(Column::is_http, async |column| {
         let mut service = column.start(&[]).await;
         let mut client = Http1::over(service.stream().await);
         client.send(column.first_request("/answer/hang")).await.unwrap();
@@ -103,37 +110,44 @@ fn an_http2_request_that_its_client_cancels_is_not_waited_for() {
 #[test]
 fn an_upload_in_progress_may_finish() {
     let http1 = |column: &Column| !column.http2;
-    row_where(http1, async |column| {
-        let mut service = column.start(&[]).await;
-        let mut client = Http1::over(service.stream().await);
-        let head = "POST /echo HTTP/1.1\r\nhost: test\r\ncontent-length: 4\r\nexpect: 100-continue";
-        client.send(format!("{head}\r\n\r\n")).await.unwrap();
-        assert_eq!(client.head().await.unwrap().status, 100);
-        client.send("do").await.unwrap();
+    row_with_examples(
+        |column| column.is_http() && http1(column),
+        async |column| {
+            let mut service = column.start(&[]).await;
+            let mut client = Http1::over(service.stream().await);
+            let head =
+                "POST /echo HTTP/1.1\r\nhost: test\r\ncontent-length: 4\r\nexpect: 100-continue";
+            client.send(format!("{head}\r\n\r\n")).await.unwrap();
+            assert_eq!(client.head().await.unwrap().status, 100);
+            client.send("do").await.unwrap();
 
-        service.close().await;
-        // Longer than a head may take.
-        tokio::time::sleep(Duration::from_millis(1200)).await;
-        client.send("ne").await.unwrap();
-        assert_done(&client.response().await.unwrap());
-        service.stops_cleanly_after(&[]).await;
-    });
+            service.close().await;
+            // Longer than a head may take.
+            tokio::time::sleep(Duration::from_millis(1200)).await;
+            client.send("ne").await.unwrap();
+            assert_done(&client.response().await.unwrap());
+            service.stops_cleanly_after(&[]).await;
+        },
+    );
 }
 
 #[test]
 fn a_slow_reader_gets_all_of_a_large_response() {
     let applies = |column: &Column| !column.http2 && column.flavor == "multi_thread";
-    row_where(applies, async |column| {
-        let mut service = column.start(&[]).await;
-        let mut client = Http1::over(service.stream().await);
-        client.send_get("/answer/large").await.unwrap();
-        assert_eq!(client.head().await.unwrap().status, 200);
+    row_with_examples(
+        |column| column.is_http() && applies(column),
+        async |column| {
+            let mut service = column.start(&[]).await;
+            let mut client = Http1::over(service.stream().await);
+            client.send_get("/answer/large").await.unwrap();
+            assert_eq!(client.head().await.unwrap().status, 200);
 
-        service.close().await;
-        tokio::time::sleep(Duration::from_millis(1500)).await;
-        assert_eq!(client.closed().await.len(), LARGE);
-        service.stops_cleanly_after(&[]).await;
-    });
+            service.close().await;
+            tokio::time::sleep(Duration::from_millis(1500)).await;
+            assert_eq!(client.closed().await.len(), LARGE);
+            service.stops_cleanly_after(&[]).await;
+        },
+    );
 }
 
 /// The kernel resets a socket that is closed with unread bytes, and drops what it has not yet sent.
@@ -196,7 +210,7 @@ fn an_http2_response_that_waits_for_flow_control_is_not_cut_short() {
 #[test]
 fn a_connection_that_a_handler_opened_for_a_pool_can_be_closed_properly() {
     let plain = |column: &Column| !column.tls;
-    row_where(plain, async |column| {
+    row_with_examples(plain, async |column| {
         let database = TcpListener::bind(own_address()).await.unwrap();
         let upstream = format!("upstream={}", database.local_addr().unwrap());
         let mut service = column.start(&[&upstream]).await;

@@ -56,8 +56,26 @@ pub fn row(cell: impl AsyncFn(Column) + Sync) {
     row_where(|_| true, cell);
 }
 
-/// Runs `cell` for some columns. They mostly wait, so each has a thread.
+/// Runs `cell` for some columns.
 pub fn row_where(applies: impl Fn(&Column) -> bool, cell: impl AsyncFn(Column) + Sync) {
+    run_cells(columns().filter(applies), cell);
+}
+
+/// The same, with columns for the servers of the examples, which use only public items.
+pub fn row_with_examples(applies: impl Fn(&Column) -> bool, cell: impl AsyncFn(Column) + Sync) {
+    let examples = ["poem", "lines"].into_iter().flat_map(|framework| {
+        ["multi_thread", "current_thread"].map(|flavor| Column {
+            framework,
+            http2: false,
+            tls: false,
+            flavor,
+        })
+    });
+    run_cells(columns().chain(examples).filter(applies), cell);
+}
+
+/// Cells mostly wait, so each has a thread.
+fn run_cells(columns: impl Iterator<Item = Column>, cell: impl AsyncFn(Column) + Sync) {
     let cell = &cell;
     thread::scope(|scope| {
         let start = |column: Column| {
@@ -65,7 +83,7 @@ pub fn row_where(applies: impl Fn(&Column) -> bool, cell: impl AsyncFn(Column) +
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             (column, thread.spawn_scoped(scope, move || runtime.unwrap().block_on(cell(column))))
         };
-        let cells: Vec<_> = columns().filter(applies).map(start).collect();
+        let cells: Vec<_> = columns.map(start).collect();
         assert!(!cells.is_empty());
         let failed: Vec<_> = cells
             .into_iter()
@@ -88,6 +106,10 @@ static IDENTITY: LazyLock<CertifiedKey<KeyPair>> =
 impl Column {
     pub fn is_grpc(self) -> bool {
         self.framework == "tonic"
+    }
+
+    pub fn is_http(&self) -> bool {
+        self.framework != "lines"
     }
 
     /// For rows that neither TLS nor the flavour can affect.
@@ -150,6 +172,7 @@ impl Column {
     pub async fn client(self, stream: TcpStream) -> io::Result<Client> {
         let stream = self.secure(stream).await?;
         Ok(match (self.http2, self.is_grpc()) {
+            _ if !self.is_http() => Client::Lines(Http1::over(stream)),
             (false, _) => Client::Http1(Http1::over(stream)),
             (true, false) => Client::Http2(Http2::over(stream).await?),
             (true, true) => Client::Grpc(Http2::over(stream).await?),
@@ -293,6 +316,8 @@ pub enum Client {
     Http1(Http1),
     Http2(Http2),
     Grpc(Http2),
+    /// Sends a path as a line, and takes the next line as the body.
+    Lines(Http1),
 }
 
 impl Client {
@@ -312,6 +337,10 @@ impl Client {
     pub async fn get(&mut self, path: &str) -> io::Result<Response> {
         match self {
             Self::Http1(client) => client.get(path).await,
+            Self::Lines(client) => {
+                client.send(format!("{path}\n")).await?;
+                Ok(Response { status: 200, body: client.line().await?, ..Response::default() })
+            }
             Self::Http2(client) | Self::Grpc(client) => client.get(path).await,
         }
     }
@@ -324,7 +353,7 @@ impl Client {
 
     pub async fn closed(&mut self) {
         match self {
-            Self::Http1(client) => assert_eq!(client.closed().await, b""),
+            Self::Http1(client) | Self::Lines(client) => assert_eq!(client.closed().await, b""),
             Self::Http2(client) | Self::Grpc(client) => client.closed().await,
         }
     }
