@@ -71,16 +71,6 @@ impl<'f, S: Stream + Send + 'f> Triggers<'f> for S {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "this provider acquires `{Self}`, but the field needs `{T}`",
-    label = "a provider of `{Self}`",
-    note = "give the field the provider's type, or use another provider"
-)]
-pub trait ProvidedFor<T> {}
-
-#[diagnostic::do_not_recommend]
-impl<T> ProvidedFor<T> for T {}
-
-#[diagnostic::on_unimplemented(
     message = "a `#[task]` field has the type `lifespan::Task`, not `{Self}`",
     label = "write `Task` here",
     note = "a task gives no value; it can send its results through a channel in a field above it"

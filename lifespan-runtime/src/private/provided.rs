@@ -10,7 +10,6 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use super::draft::{Async, Blocking};
-use super::expect::ProvidedFor;
 use super::{Draft, Fallible, Glue};
 use crate::per_request::RequestProvider;
 use crate::step::{Args, Attachment, Code, Cx, Deps, Output, Provider, Release, implements};
@@ -21,6 +20,12 @@ type Make<P> = for<'step> fn(&'step Deps, Args<'step>) -> BoxFuture<'step, Falli
 /// Evaluates `with`, and calls the provider's `acquire`. A per-request field has no `Cx`.
 type Acquire =
     dyn for<'step> Fn(&'step Deps, Args<'step>, Option<Cx<'static>>) -> BoxFuture<'step, Output>;
+
+/// Says that a field's type is its provider's `Value`. With `Provider<Value = T>` in its place,
+/// rustc would report an expression that gives no provider twice.
+pub trait ProvidedAs<Value> {}
+
+impl<T> ProvidedAs<T> for T {}
 
 /// The code of a field that has `with`, without the provider's type.
 pub struct Provided {
@@ -40,7 +45,8 @@ impl Glue {
     /// For a resource of type `T`, whose check finds the value at the position `OWN`.
     pub fn provider<T, const OWN: usize, P>(blocking: bool, make: Make<P>) -> Provided
     where
-        P: Provider<Value: ProvidedFor<T>>,
+        P: Provider,
+        T: ProvidedAs<P::Value>,
     {
         let blocks = blocking || P::BLOCKING;
         let (check, release) = match blocks {
@@ -72,7 +78,8 @@ impl Glue {
     /// For a per-request field of type `T`.
     pub fn request_provider<T, P>(make: Make<P>) -> Provided
     where
-        P: RequestProvider<Value: ProvidedFor<T>>,
+        P: RequestProvider,
+        T: ProvidedAs<P::Value>,
     {
         let release = Release::Async(|deps, mut args| {
             Box::pin(async move {

@@ -138,7 +138,7 @@ async fn a_method_that_the_provider_leaves_out_is_no_step() {
         text: String,
         #[resource(take = [text], with = Just(text))]
         moved: String,
-        #[resource(with = Just(T::default()))]
+        #[resource(with = Just(Default::default()))]
         generic: T,
         #[resource(with = logged(&Events::default(), "a"))]
         full: String,

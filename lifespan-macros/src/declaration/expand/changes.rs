@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::Ident;
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::{Ident, Member};
 
 use super::closures::type_constant;
-use super::{Expander, NamesAtField, lint_levels, number, text};
+use super::{Expander, NamesAtField, lint_levels, literal, number, text};
 use crate::declaration::language::{Choice, Key, Kind};
 use crate::declaration::model::{ChildCheck, Field, KeyValue, Name, Property};
 use crate::declaration::types;
@@ -107,6 +107,7 @@ pub fn comparisons(expander: &Expander, field: &Field) -> TokenStream {
         // The user's own tokens. A misspelt part then gives the same error here as in the user's
         // expression, and rustc prints identical errors once.
         let parts = parts(field, mentioned)?.into_iter().map(|Name { ident, part, .. }| {
+            let part = members(part);
             quote_spanned! {span=>
                 #private::Pair::parts(Self::#ty, __old, __new, #position, |#ident| &#ident #(.#part)*)
                     .is_equal()
@@ -121,6 +122,25 @@ pub fn comparisons(expander: &Expander, field: &Field) -> TokenStream {
         quote_spanned!(span=> .same_parts(|__old, __new, __position| match __position { #arms _ => false }))
     });
     quote!(#equal #same_parts)
+}
+
+/// The members of a part, as the tokens that the user wrote. The `0.1` of `pairs.0.1` is one token,
+/// which syn splits into two that both keep its whole span.
+fn members(mut part: &[Member]) -> Vec<TokenStream> {
+    let mut tokens = Vec::new();
+    while let [member, rest @ ..] = part {
+        let joined = match (member, rest.first()) {
+            (Member::Unnamed(first), Some(Member::Unnamed(second))) => {
+                let text = format!("{}.{}", first.index, second.index);
+                let written = first.span.source_text().filter(|written| *written == text);
+                written.and_then(|it| it.parse::<Literal>().ok()).map(|it| literal(it, first.span))
+            }
+            _ => None,
+        };
+        part = &rest[usize::from(joined.is_some())..];
+        tokens.push(joined.map_or_else(|| member.to_token_stream(), Literal::into_token_stream));
+    }
+    tokens
 }
 
 /// One use of each part of `mentioned` that `field` is built from. `None` unless comparing those
