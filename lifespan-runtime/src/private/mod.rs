@@ -21,7 +21,7 @@ pub use self::compare::Pair;
 pub use self::draft::Draft;
 pub use self::glue::*;
 pub use self::holders::{Field, NoAccessor, OptionalField};
-pub use self::provided::Provided;
+pub use self::provided::{Provided, ProvidedAs};
 pub use self::type_checks::{AfterChecks, Check};
 pub use crate::per_request::RequestHead;
 pub use crate::plan::{Declared, Keys, Kind, OnChange, OnError};
