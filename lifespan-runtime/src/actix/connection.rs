@@ -20,8 +20,8 @@ use crate::http::connection::{Activity, Graceful, PING_AFTER, drive};
 use crate::report::BoxError;
 use crate::server::{Peer, Socket};
 
-/// The time for a client to stop sending a body that nobody reads, so that it gets the response and not a
-/// reset. `HttpServer` allows the same.
+/// The time for a client to stop sending a body that nobody reads, so that it gets the response and
+/// not a reset. `HttpServer` allows the same.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// actix-http would allow any number of streams, with 16 MiB of headers each. These are hyper's

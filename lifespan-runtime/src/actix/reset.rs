@@ -24,7 +24,8 @@ const READ_AHEAD: usize = 256 * 1024;
 struct WatchedPayload {
     payload: Payload,
     ahead: BytesMut,
-    /// The waker of whoever last read the body. The payload keeps one waker, and it must stay this one.
+    /// The waker of whoever last read the body. The payload keeps one waker, and it must stay this
+    /// one.
     reader: Waker,
 }
 

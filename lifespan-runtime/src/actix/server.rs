@@ -100,7 +100,8 @@ impl<A: Lifespan> Server<A> {
         Self::made_by(from_state(build, |link, app: M| app::factory(link, move |_| app())))
     }
 
-    /// Sets the number of worker threads, which is otherwise that of the cores. Zero fails the start.
+    /// Sets the number of worker threads, which is otherwise that of the cores. Zero fails the
+    /// start.
     ///
     /// ```
     /// # use lifespan::actix::Server;

@@ -19,7 +19,8 @@ pub(crate) fn listener(plan: &Plan) -> Listener {
 
 struct Metrics {
     app: &'static str,
-    /// Written again at each phase, since a field may install the recorder partway through the start.
+    /// Written again at each phase, since a field may install the recorder partway through the
+    /// start.
     statuses: Mutex<HashMap<String, Status>>,
 }
 

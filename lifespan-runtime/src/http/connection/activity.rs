@@ -1,4 +1,5 @@
-//! What is going on in one connection. No HTTP library says so, so `Watched` and `InFlight` record it.
+//! What is going on in one connection. No HTTP library says so, so `Watched` and `InFlight` record
+//! it.
 
 use std::future::poll_fn;
 use std::pin::Pin;

@@ -74,7 +74,8 @@ pub(crate) async fn drive(
     }
 }
 
-/// Resolves when the client takes too long over a request head, or has no more use for the connection.
+/// Resolves when the client takes too long over a request head, or has no more use for the
+/// connection.
 async fn neglected(activity: &Activity) {
     loop {
         let since = if activity.is_busy() { Instant::now() } else { activity.idle_since() };
