@@ -96,6 +96,17 @@ fn each_mistake_about_replacing_gives_one_error_that_names_it() {
         (r#"#[resource(acquire = 1, reload = "1s")] a: A"#, "`reload` alone, `reload_every"),
         ("#[resource(acquire = f(config), on_change = drop)] a: A", "only be `rebuild` or `keep`"),
         ("#[mount(with = f(config), on_change = rebuild)] a: A", "can only be `keep`"),
+        ("#[mount(with = f(), on_error = restart)] a: A", "can only be `degrade`"),
+        ("#[mount(with = f(), on_error = degrade)] a: A", "must be an `Option`"),
+        ("#[mount(with = f(input), take = [input], retry = 1)] a: A", "can be taken only once"),
+        (
+            "#[mount(with = f(input), take = [input], on_error = degrade)] a: Option<A>",
+            "can be taken only once",
+        ),
+        (
+            "#[mount(with = f(), on_error = degrade)] a: Option<A>, #[resource(acquire = f(a))] b: B",
+            "it has `on_error = degrade`",
+        ),
         ("#[hook(on_startup = f(config), on_change = rebuild)] a: ()", "can only be `keep`"),
         ("#[hook(on_startup = f(config), on_change = keep)] a: ()", "as they are when it runs"),
         ("#[per_request(acquire = f(config), on_change = keep)] a: A", "has no `on_change`"),
@@ -136,6 +147,13 @@ fn what_sees_the_current_values_needs_no_on_change() {
         #[task(run = f(config, stop), on_change = rebuild)] rebuilt: Task,
         #[task(run = f(rebuilt))] watcher: Task"#,
     );
+    assert!(!output.contains("compile_error"), "{output}");
+}
+
+#[test]
+fn a_mount_may_retry_and_degrade() {
+    let output = below_config("#[mount(with = f(), retry = 2, on_error = degrade)] a: Option<A>");
+    assert!(output.contains(". degrades ()") && output.contains("__options . retry"), "{output}");
     assert!(!output.contains("compile_error"), "{output}");
 }
 

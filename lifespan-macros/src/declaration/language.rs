@@ -57,7 +57,7 @@ impl Kind {
             Self::Hook => {
                 &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, OnChange, Blocking, After]
             }
-            Self::Mount => &[With, When, OnChange, Take, After],
+            Self::Mount => &[With, Retry, When, OnError, OnChange, Take, After],
             Self::PerRequest => &[Acquire, With, Release, Timeout, ReleaseTimeout, After],
         }
     }
@@ -67,6 +67,7 @@ impl Kind {
         use Choice::*;
         match (key, self) {
             (Key::OnError, Self::Resource) => &[Degrade, Restart],
+            (Key::OnError, Self::Mount) => &[Degrade],
             (Key::OnError, _) => &[Restart],
             (_, Self::Resource | Self::Task) => &[Rebuild, Keep],
             _ => &[Keep],

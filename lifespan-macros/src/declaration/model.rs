@@ -221,12 +221,12 @@ impl Field {
         self.chooses(Choice::Rebuild) || self.reloads() && !self.chooses(Choice::Keep)
     }
 
-    /// The key that lets its value be replaced while the service runs. A mount has none, although
-    /// its child's fields may.
+    /// The key that lets its value be replaced while the service runs. A mount without one may
+    /// still have a child whose fields do.
     pub fn replaced_through(&self) -> Option<&KeyValue> {
         let mut keys = Key::RELOADS.into_iter().chain([Key::OnError]);
         let key_value = keys.find_map(|key| self.key_value(key)).or(self.choice(Choice::Rebuild));
-        key_value.filter(|_| self.kind == Kind::Resource)
+        key_value.filter(|_| matches!(self.kind, Kind::Resource | Kind::Mount))
     }
 
     pub fn is_replaceable(&self) -> bool {
@@ -236,7 +236,7 @@ impl Field {
     /// Whether it is replaceable and only data, so that an equal value can stand in for a new one.
     pub fn is_plain(&self) -> bool {
         let is_closed = self.has(Key::Release) || self.has_provider() || self.uses(Provided::Cx);
-        self.is_replaceable() && !is_closed
+        self.kind == Kind::Resource && self.is_replaceable() && !is_closed
     }
 
     pub fn is_endless_task(&self) -> bool {

@@ -40,17 +40,17 @@ fn check_type(field: &Field) -> syn::Result<()> {
             "a `#[task]` has the type `Task`, even when it can be switched off".into(),
             format!("write `{name}: Task`"),
         ),
-        (Kind::Mount, Some(child)) if !field.has(Key::When) => (
-            format!("nothing would ever make `{name}` `None`"),
-            format!("add `when = ..`, or write `{name}: {}`", written(child)),
-        ),
-        (Kind::Resource, Some(value)) if field.has_provider() && field.acquires_option() => (
-            format!("nothing would ever make `{name}` `None`"),
-            format!(
-                "add `when = ..` or `on_error = degrade`, or write `{name}: {}`",
-                written(value)
-            ),
-        ),
+        (Kind::Resource | Kind::Mount, Some(value))
+            if field.has(Key::With) && field.acquires_option() =>
+        {
+            (
+                format!("nothing would ever make `{name}` `None`"),
+                format!(
+                    "add `when = ..` or `on_error = degrade`, or write `{name}: {}`",
+                    written(value)
+                ),
+            )
+        }
         (Kind::Resource | Kind::Mount, None)
             if field.has(Key::When) || field.chooses(Choice::Degrade) =>
         {

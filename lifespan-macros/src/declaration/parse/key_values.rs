@@ -247,6 +247,10 @@ fn choice(tokens: &TokenStream, kind: Kind, key: Key) -> syn::Result<ParsedValue
         (Key::OnError, Kind::Task) => {
             "`restart` runs it again; without `on_error`, a failure stops the service"
         }
+        (Key::OnError, Kind::Mount) => {
+            "`degrade` goes on without the child; its own fields say what restarts\n\
+             to try again before failing, use `retry = 3`"
+        }
         (Key::OnError, _) => {
             "`degrade` goes on without it, and `restart` acquires it again when it is lost\n\
              to try again before failing, use `retry = 3`"
