@@ -50,7 +50,7 @@ impl Service {
         let fields = Fields::new(plan.into(), steps, Duration::MAX, reporter.into());
         Scopes::new(&fields.plan).open(&fields, 0, Builder::from(App::builder(open.clone())).given);
         let links = Reservation::new();
-        let access = Access::new(fields, links.0);
+        let access = Access::new(fields, links.0, Arc::default());
         links.open(&access);
         Self { link: Link::new(links.0, 0), access, links: Some(links), open }
     }

@@ -91,7 +91,9 @@ impl<K: Key> FromRequest for Handle<'_, K> {
 
     #[inline]
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(with_link(request, Link::handle))
+        let extensions = K::REPLACEABLE.then(|| request.extensions());
+        let pin = || extensions.as_ref()?.get().map(RequestScope::pin);
+        ready(with_link(request, |link: Link<K::State>| link.pinned(pin)))
     }
 }
 

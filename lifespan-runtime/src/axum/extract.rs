@@ -4,21 +4,22 @@
 //! lifetime, and so cannot assume that the handle outlives the call.
 
 use std::future::ready;
+use std::sync::Arc;
 
 use axum::RequestExt;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequestParts, OptionalFromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
-use http::StatusCode;
 use http::request::Parts;
+use http::{Extensions, StatusCode};
 
 use crate::base::Stop;
 use crate::per_request::PerRequest;
 use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
 use crate::report::BoxError;
-use crate::state::{Contains, Handle, Key, Reason, RequestKey, RouterState, Unavailable};
+use crate::state::{Contains, Handle, Key, Pin, Reason, RequestKey, RouterState, Unavailable};
 
 impl<S, K> FromRequestParts<S> for Handle<'_, K>
 where
@@ -29,10 +30,10 @@ where
 
     #[inline]
     fn from_request_parts(
-        _: &mut Parts,
+        parts: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Self, Unavailable>> {
-        ready(state.link().project().handle())
+        ready(state.link().project().pinned(|| pin(&mut parts.extensions)))
     }
 }
 
@@ -45,10 +46,12 @@ where
 
     #[inline]
     fn from_request_parts(
-        _: &mut Parts,
+        parts: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Option<Self>, Unavailable>> {
-        ready(Unavailable::allow_absent(state.link().project().handle()))
+        ready(Unavailable::allow_absent(
+            state.link().project().pinned(|| pin(&mut parts.extensions)),
+        ))
     }
 }
 
@@ -69,6 +72,14 @@ where
         let scope = parts.extensions.get().cloned();
         RequestScope::lend(scope, state.link().project(), upload, || parts.clone())
     }
+}
+
+/// Behind a server that gives requests no scope, the pin lasts as long as the request's extensions.
+fn pin(extensions: &mut Extensions) -> Option<&Pin> {
+    if extensions.get::<RequestScope>().is_none() {
+        return Some(extensions.get_or_insert_default::<Arc<Pin>>());
+    }
+    extensions.get().map(RequestScope::pin)
 }
 
 /// The route's `DefaultBodyLimit`. axum keeps the number private, but a body that it has limited

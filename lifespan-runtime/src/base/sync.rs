@@ -4,8 +4,8 @@
 
 use std::sync::PoisonError;
 
-pub(crate) use self::primitives::{AtomicU64, thread_local};
-use self::primitives::{MutexGuard, shard_count, thread_number};
+pub(crate) use self::primitives::{AtomicU64, MutexGuard, thread_local};
+use self::primitives::{shard_count, thread_number};
 
 /// A mutex without poisoning: the teardown must go on whatever has panicked.
 #[derive(Default)]

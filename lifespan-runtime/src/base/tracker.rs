@@ -17,11 +17,13 @@ use super::sync::{Mutex, Padded, Sharded};
 pub(crate) struct Label {
     pub(crate) field: Option<usize>,
     pub(crate) site: Option<&'static Location<'static>>,
+    /// That of the handle which it stands for.
+    pub(crate) generation: u64,
 }
 
 impl Label {
     pub(crate) fn of(field: usize) -> Self {
-        Self { field: Some(field), site: None }
+        Self { field: Some(field), ..Self::default() }
     }
 
     /// Begins a sentence about it, unless its field's name says it all.

@@ -17,7 +17,7 @@ use crate::process::main;
 use crate::process::signals::{self, Interest};
 use crate::report::{Action, Cause, Control, Event, Listener, Phase, Problem, Reporter};
 use crate::server::ServerSpec;
-use crate::state::{Access, Lifespan, Reservation};
+use crate::state::{Access, Lifespan, Reloads, Reservation};
 use crate::step::{Fields, Table, caught};
 
 type Watcher = BoxFuture<'static, ()>;
@@ -47,9 +47,11 @@ impl<A: Lifespan> Builder<A> {
         }
 
         let timing = settings.stop_timing(matches!(mode, Mode::Run | Mode::Scope));
+        let reloads = Arc::<Reloads>::default();
+        let on_hang_up = (mode == Mode::Serve && plan.can_reload()).then(|| reloads.clone());
         #[allow(unused_mut, reason = "only some features add to it")]
         let mut watchers = vec![
-            stop_from_outside(&reporter, mode, stop_on, timing.timeout),
+            stop_from_outside(&reporter, mode, stop_on, timing.timeout, on_hang_up),
             main::watch(&reporter.control),
             watchdog::watch(&reporter, settings.watchdog).boxed(),
         ];
@@ -60,7 +62,7 @@ impl<A: Lifespan> Builder<A> {
 
         let links = Reservation::new();
         let fields = Fields::new(plan, steps, settings.step_timeout(), reporter.clone());
-        let access = Access::new(fields, links.0);
+        let access = Access::new(fields, links.0, reloads);
         let (slot, watcher) = (links.0, join_all(watchers).map(drop).boxed());
         let engine = engine::spawn(Launch { access, given, timing, links, servers, watcher });
         Supervisor { reporter, slot, engine, stop_timeout: timing.timeout, refusals }
@@ -101,16 +103,18 @@ fn stop_from_outside(
     mode: Mode,
     stop_on: Option<Watcher>,
     stop_timeout: std::time::Duration,
+    on_hang_up: Option<Arc<Reloads>>,
 ) -> Watcher {
     let interest = match mode {
         _ if stop_on.is_some() => Interest::Never,
         Mode::Serve | Mode::Run => Interest::Always,
         Mode::Scope | Mode::Start => Interest::UnlessHandled,
     };
-    let listening = signals::listen(&reporter.control, interest, stop_timeout).map_err(|error| {
-        let problem = Problem::error(format!("cannot take signals: {error}"));
-        reporter.fail(None, Action::Configure, problem);
-    });
+    let listening =
+        signals::listen(&reporter.control, interest, stop_timeout, on_hang_up).map_err(|error| {
+            let problem = Problem::error(format!("cannot take signals: {error}"));
+            reporter.fail(None, Action::Configure, problem);
+        });
     let reporter = reporter.clone();
     let triggered = stop_on.map(|trigger| async move {
         match caught(trigger.map(Ok)).await {

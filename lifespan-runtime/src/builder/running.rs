@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 
 use super::supervisor::Supervisor;
 use crate::base::tracker::Ticket;
 use crate::report::{Action, Cause, Error, Phase, Problem, error_in};
-use crate::state::{Handle, Lifespan, Link};
+use crate::state::{Handle, Lifespan, Link, Newest};
 
 /// A started lifespan, from [`Builder::start`](crate::Builder::start).
 ///
@@ -35,7 +36,7 @@ use crate::state::{Handle, Lifespan, Link};
 #[must_use = "dropping a `Running` stops it"]
 pub struct Running<A: Lifespan> {
     // First, so that it is let go before the stop begins.
-    state: Handle<'static, A>,
+    state: Arc<Newest<A>>,
     supervisor: Supervisor,
 }
 
@@ -49,18 +50,18 @@ impl<A: Lifespan> Running<A> {
         if let Ok(ticket) = (&mut supervisor.engine.ready).await
             && let Ok(state) = Link::<A>::new(supervisor.slot, 0).handle()
         {
-            return Ok((Self { state, supervisor }, ticket));
+            return Ok((Self { state: Newest::new(state), supervisor }, ticket));
         }
         Err(supervisor.interrupted(Phase::Starting).await)
     }
 
-    /// A handle to the whole state.
+    /// A handle to the whole state, with the newest values.
     ///
     /// Because this always works, a `Running` holds the state as a handle does. If the stop begins
     /// elsewhere, as when a task fails, the releases wait for [`shutdown`](Self::shutdown), up to
     /// the stop's deadline; so watch [`stopped`](Self::stopped).
     pub fn handle(&self) -> Handle<'_, A> {
-        self.state.clone()
+        self.state.get()
     }
 
     /// Resolves when any stop begins. It is cancel safe.
@@ -95,7 +96,7 @@ impl<A: Lifespan> Running<A> {
         let guarded = async {
             tokio::select! {
                 biased;
-                output = body(running.state.clone()) => Some(output),
+                output = body(running.handle()) => Some(output),
                 () = reporter.control.interrupted.cancelled() => None,
                 () = engine.out_of_time.cancelled() => None,
             }

@@ -5,16 +5,15 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use super::attached::Attached;
-use super::attempt::Failed;
 use super::limit::Limit;
 use crate::report::{Action, FieldId, Problem};
-use crate::step::{Args, Called, Code, Deps, Fields, ProviderSlot, caught, on_thread, until};
+use crate::step::{Args, Called, Code, Deps, Fields, Value, caught, on_thread, until};
 
 pub(super) enum News {
     /// The acquire is over. This comes once.
@@ -23,6 +22,8 @@ pub(super) enum News {
         has_attachments: bool,
     },
     Failed(Action, Problem),
+    /// A helper from `cx.spawn` has ended without an error.
+    Returned,
 }
 
 pub(super) struct AcquireTask {
@@ -42,11 +43,21 @@ struct Orders {
 }
 
 impl AcquireTask {
-    pub(super) fn spawn(
+    pub(super) fn spawn(fields: &Arc<Fields>, id: FieldId, code: Code, deps: Deps) -> Self {
+        let owned = fields.clone();
+        Self::begin(fields, id, code, async move { with_taken(&owned, id, deps).await })
+    }
+
+    pub(super) fn for_reload_on(fields: &Arc<Fields>, id: FieldId, code: Code, ask: Value) -> Self {
+        let args = Args { supplied: Some(ask), ..Args::default() };
+        Self::begin(fields, id, code, std::future::ready((fields.fixed_mentions(id), args)))
+    }
+
+    fn begin(
         fields: &Arc<Fields>,
         id: FieldId,
         code: Code,
-        provider: ProviderSlot,
+        supplies: impl Future<Output = (Deps, Args<'static>)> + Send + 'static,
     ) -> Self {
         let (reports, events) = mpsc::unbounded_channel();
         let (abandon, abandoned) = oneshot::channel();
@@ -55,7 +66,7 @@ impl AcquireTask {
         let orders = Orders { abandon: abandoned, wind_down: winding_down, stop: stop.clone() };
         let fields = fields.clone();
         tokio::spawn(async move {
-            acquire_and_attend(&fields, id, code, provider, orders, &reports).await
+            acquire_and_attend(&fields, id, code, supplies, orders, &reports).await
         });
         Self {
             events,
@@ -65,14 +76,33 @@ impl AcquireTask {
         }
     }
 
-    /// Once the acquire is over: resolves when a helper fails, which may be never.
-    pub(super) async fn failure(slot: &mut Option<Self>) -> Failed {
-        if let Some(task) = slot
-            && let Some(News::Failed(action, problem)) = task.events.recv().await
-        {
-            return (action, problem);
+    /// Waits for the end of an expression that gives no value.
+    pub(super) async fn settled(&mut self) -> Result<(), Problem> {
+        match self.events.recv().await {
+            Some(News::Settled { result, .. }) => result.map(drop),
+            _ => Err(Problem::cancelled()),
         }
-        std::future::pending().await
+    }
+
+    /// Once the acquire is over: resolves when a helper fails or, with `None`, returns.
+    pub(super) async fn helper_ended(slot: &mut Option<Self>) -> Option<Problem> {
+        match OptionFuture::from(slot.as_mut().map(|task| task.events.recv())).await.flatten() {
+            Some(News::Failed(_, problem)) => Some(problem),
+            Some(News::Returned) => None,
+            _ => std::future::pending().await,
+        }
+    }
+
+    pub(super) fn returned_early() -> Problem {
+        Problem::error(
+            "returned before the release; if it is meant to, start it with `cx.spawn_once`",
+        )
+    }
+
+    /// Drops the acquire and what it attached, and waits until the task holds no field.
+    pub(super) async fn cancel(mut self) {
+        (self.abandon, self.wind_down) = (None, None);
+        while self.events.recv().await.is_some() {}
     }
 
     /// Drops the acquire, unless it is over or on a thread.
@@ -88,9 +118,13 @@ impl AcquireTask {
     }
 }
 
-/// What a step's `acquire` or `run` starts with: its mentions, and the values of `take = [..]`.
-pub(super) async fn supplies(fields: &Arc<Fields>, id: FieldId) -> (Deps, Args<'static>) {
-    let (mut deps, mut taken) = (fields.mentions(id), Vec::new());
+/// Adds the values of `take = [..]` to what an `acquire` or a `run` starts with.
+pub(super) async fn with_taken(
+    fields: &Fields,
+    id: FieldId,
+    mut deps: Deps,
+) -> (Deps, Args<'static>) {
+    let mut taken = Vec::new();
     for &field in &fields.plan[id].takes {
         // Earlier fields that mention it are up, but their steps may not have dropped their `Deps` yet.
         let Some(mut cell) = fields.store.remove(field).await else { continue };
@@ -107,17 +141,17 @@ async fn acquire_and_attend(
     fields: &Arc<Fields>,
     id: FieldId,
     code: Code,
-    provider: ProviderSlot,
+    supplies: impl Future<Output = (Deps, Args<'static>)>,
     mut orders: Orders,
     reports: &mpsc::UnboundedSender<News>,
 ) {
     let (deps, args) = tokio::select! {
         biased;
-        supplies = supplies(fields, id) => supplies,
+        supplies = supplies => supplies,
         _ = &mut orders.abandon => return,
     };
     let Orders { abandon, wind_down, stop } = orders;
-    let (deps, span) = (deps.with_provider(&provider), fields.span(id, Action::Acquire));
+    let span = fields.span(id, Action::Acquire);
     match code {
         Code::Async(code) => {
             let (cx, attached) = Attached::new(fields, id, stop, reports);

@@ -18,13 +18,13 @@ pub(super) struct Attached<'f, 'r> {
     fields: &'r Fields,
     id: FieldId,
     arrivals: mpsc::UnboundedReceiver<Attachment<'f>>,
-    stack: Vec<Unwinding<'f>>,
+    stack: Vec<ToUnwind<'f>>,
     running: FuturesUnordered<BoxFuture<'f, ()>>,
     stop: CancellationToken,
     pub(super) reports: &'r mpsc::UnboundedSender<News>,
 }
 
-enum Unwinding<'f> {
+enum ToUnwind<'f> {
     Deferred(Work<'f>),
     Helper(Ended),
 }
@@ -70,17 +70,17 @@ impl<'f, 'r> Attached<'f, 'r> {
     pub(super) async fn unwind(mut self, limit: &Limit) {
         // With a helper, `cx.stop()` fires only when the loop below reaches it: a clean-up that was
         // added after the helper may still need it.
-        if !self.stack.iter().any(|entry| matches!(entry, Unwinding::Helper(_))) {
+        if !self.stack.iter().any(|entry| matches!(entry, ToUnwind::Helper(_))) {
             self.stop.cancel();
         }
         // One that hangs must not cost the others their turn.
         let overtime = limit.overtime() / u32::try_from(self.stack.len()).unwrap_or(u32::MAX);
         while let Some(entry) = self.stack.pop() {
             let (action, ended) = match entry {
-                Unwinding::Deferred(clean_up) => {
-                    (Action::Defer, self.start(Action::Defer, clean_up))
+                ToUnwind::Deferred(clean_up) => {
+                    (Action::Defer, self.start(Action::Defer, clean_up, true))
                 }
-                Unwinding::Helper(ended) => {
+                ToUnwind::Helper(ended) => {
                     self.stop.cancel();
                     (Action::Helper, ended)
                 }
@@ -102,20 +102,25 @@ impl<'f, 'r> Attached<'f, 'r> {
 
     fn attach(&mut self, attachment: Attachment<'f>) {
         let entry = match attachment {
-            Attachment::Deferred(clean_up) => Unwinding::Deferred(clean_up),
-            Attachment::Helper(helper) => Unwinding::Helper(self.start(Action::Helper, helper)),
+            Attachment::Deferred(clean_up) => ToUnwind::Deferred(clean_up),
+            Attachment::Helper { work, may_return } => {
+                ToUnwind::Helper(self.start(Action::Helper, work, may_return))
+            }
         };
         self.stack.push(entry);
     }
 
-    fn start(&mut self, action: Action, work: Work<'f>) -> Ended {
+    fn start(&mut self, action: Action, work: Work<'f>, may_return: bool) -> Ended {
         let (mut running, ended) = oneshot::channel();
         let reports = self.reports.clone();
         let work = work.instrument(self.fields.span(self.id, action));
         self.running.push(Box::pin(cooperative(async move {
-            if let Err(problem) = until(running.closed(), caught(work)).await {
-                let _ = reports.send(News::Failed(action, problem));
-            }
+            let news = match until(running.closed(), caught(work)).await {
+                Err(problem) => News::Failed(action, problem),
+                Ok(Some(())) if !may_return => News::Returned,
+                Ok(_) => return,
+            };
+            let _ = reports.send(news);
         })));
         ended
     }

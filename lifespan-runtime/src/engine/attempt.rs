@@ -4,18 +4,37 @@
 //! [`Attempt::settle`] and [`Attempt::release`] will still unwind exactly what happened.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::acquire_task::{AcquireTask, News};
 use super::field_reporter::FieldReporter;
 use super::limit::Limit;
 use super::step_task::StepTask;
+use crate::base::sync::Mutex;
 use crate::base::time::RAISE_CHECK_TIMEOUT;
 use crate::plan::Role;
 use crate::report::{Action, FailureKind, FieldId, Problem};
-use crate::step::{Called, Cell, Code, Fields, ProviderSlot, Value, drop_caught};
+use crate::step::{Called, Cell, Code, Deps, Fields, Overlay, ProviderSlot, Value, drop_caught};
 
 pub(super) type Failed = (Action, Problem);
+
+/// The cells that a value was built from, if any of them can be replaced. They are not released
+/// before it, and its `check` and its `release` see them. Clones share one place.
+#[derive(Clone, Default)]
+pub(super) struct BuiltFrom(Option<Arc<Mutex<Option<Deps>>>>);
+
+impl BuiltFrom {
+    pub(super) fn new(deps: Option<Deps>) -> Self {
+        Self(deps.map(|deps| Arc::new(Mutex::new(Some(deps)))))
+    }
+
+    pub(super) fn get(&self) -> Option<Deps> {
+        self.0.as_ref()?.lock().clone()
+    }
+
+    pub(super) fn set(&self, deps: Option<Deps>) {
+        let _old = self.0.as_ref().map(|place| std::mem::replace(&mut *place.lock(), deps));
+    }
+}
 
 pub(super) struct Attempt {
     /// The value, until it is published and again once it is reclaimed.
@@ -25,8 +44,10 @@ pub(super) struct Attempt {
     /// Whether `cx` was given something that is still to be unwound.
     pub(super) has_attachments: bool,
     pub(super) task: Option<AcquireTask>,
+    pub(super) built_from: BuiltFrom,
     pub(super) provider: ProviderSlot,
     acquiring: bool,
+    helper_returned: bool,
     step: Option<StepTask>,
     pub(super) reporter: FieldReporter,
 }
@@ -38,11 +59,30 @@ impl Attempt {
             owes_release: false,
             has_attachments: false,
             task: None,
+            built_from: BuiltFrom::default(),
             provider: ProviderSlot::default(),
             acquiring: false,
+            helper_returned: false,
             step: None,
             reporter: FieldReporter { fields: fields.clone(), id, discarded: false },
         }
+    }
+
+    /// A struct, built from the current cells of its fields, or those of `staged`.
+    pub(super) fn assembled(fields: &Arc<Fields>, id: FieldId, staged: &Overlay) -> Self {
+        let (steps, mut attempt) = (&fields.steps[id], Self::new(fields, id));
+        let assemble = steps.assemble.expect("it holds a struct");
+        attempt.cell.insert((steps.cell)()).fill(assemble(&fields.lasting_mentions(id, staged)));
+        attempt.built_from =
+            BuiltFrom::new(fields.plan[id].replaceable.then(|| fields.needs_with(id, staged)));
+        attempt
+    }
+
+    /// What its `check` and its `release` see.
+    pub(super) fn lasting_mentions(&self) -> Deps {
+        let FieldReporter { fields, id, .. } = &self.reporter;
+        let deps = self.built_from.get().unwrap_or_else(|| fields.lasting_mentions(*id, &[]));
+        deps.with_provider(&self.provider)
     }
 
     /// Runs `options` or `check`.
@@ -56,17 +96,12 @@ impl Attempt {
         let FieldReporter { fields, id, .. } = &self.reporter;
         if self.step.as_ref().is_none_or(StepTask::is_finished) {
             let deps = match action {
-                Action::Check => fields
-                    .mentions(*id)
+                Action::Check => self
+                    .lasting_mentions()
                     .with_own(self.cell.clone().or_else(|| fields.store.get(*id))),
-                _ => fields.mentions(*id),
+                _ => fields.mentions(*id, &[]),
             };
-            self.step = Some(StepTask::spawn(
-                code,
-                action,
-                deps.with_provider(&self.provider),
-                fields.span(*id, action),
-            ));
+            self.step = Some(StepTask::spawn(code, action, deps, fields.span(*id, action)));
         }
     }
 
@@ -74,24 +109,36 @@ impl Attempt {
     pub(super) async fn acquire(
         &mut self,
         code: Code,
+        staged: &Overlay,
         limit: &Limit,
-        check_timeout: Option<Duration>,
     ) -> Result<Option<Value>, Failed> {
-        let FieldReporter { fields, id, .. } = &self.reporter;
-        self.task = Some(AcquireTask::spawn(fields, *id, code, self.provider.clone()));
+        let FieldReporter { fields, id, .. } = self.reporter.clone();
+        // A hook builds nothing, so its `on_shutdown` sees the values that are current then.
+        if fields.mentions_replaceable(id) && !matches!(fields.plan[id].role, Role::Hook) {
+            self.built_from = BuiltFrom::new(Some(fields.lasting_mentions(id, staged)));
+        }
+        let deps = fields.mentions(id, staged).with_provider(&self.provider);
+        self.task = Some(AcquireTask::spawn(&fields, id, code, deps));
         self.acquiring = true;
         let given = limit
             .bound(self.next_event())
             .await
             .map_err(|problem| (Action::Acquire, problem))??;
+        let returned_early = || (Action::Helper, AcquireTask::returned_early());
+        if self.helper_returned {
+            return Err(returned_early());
+        }
 
-        if let Some(check) = self.reporter.steps().check {
+        if let Some(check) = fields.steps[id].check {
             self.begin_step(check, Action::Check);
-            let own = check_timeout.map(|timeout| Limit::new(timeout, RAISE_CHECK_TIMEOUT));
+            let own =
+                fields.options(id).check_timeout.map(|it| Limit::new(it, RAISE_CHECK_TIMEOUT));
             let limit = &limit.clone().or_sooner(own);
             tokio::select! {
                 biased;
-                failed = AcquireTask::failure(&mut self.task) => return Err(failed),
+                ended = AcquireTask::helper_ended(&mut self.task) => {
+                    return Err(ended.map_or_else(returned_early, |problem| (Action::Helper, problem)));
+                }
                 checked = StepTask::finish_within(&mut self.step, limit) => {
                     checked.map_err(|problem| (Action::Check, problem))?;
                 }
@@ -103,20 +150,23 @@ impl Attempt {
     /// Gives a mount's value, which is for the engine and not for a cell.
     async fn next_event(&mut self) -> Result<Option<Value>, Failed> {
         let Some(task) = &mut self.task else { return Ok(None) };
-        let settled = match task.events.recv().await {
-            Some(News::Failed(action, problem)) => return Err((action, problem)),
-            Some(News::Settled { result, has_attachments }) => {
-                self.has_attachments = has_attachments;
-                result
+        let settled = loop {
+            match task.events.recv().await {
+                Some(News::Failed(action, problem)) => return Err((action, problem)),
+                // An acquire that fails drops what its helpers serve, and its error is the cause.
+                Some(News::Returned) => self.helper_returned = true,
+                Some(News::Settled { result, has_attachments }) => {
+                    self.has_attachments = has_attachments;
+                    break result;
+                }
+                None => break Err(Problem::cancelled()),
             }
-            None => Err(Problem::cancelled()),
         };
         self.acquiring = false;
         let value = settled.map_err(|problem| (Action::Acquire, problem))?;
         self.owes_release = true;
-        let field = self.reporter.field();
         let cell = self.cell.insert((self.reporter.steps().cell)());
-        if matches!(field.role, Role::Mount { .. }) {
+        if matches!(self.reporter.field().role, Role::Mount { .. }) {
             return Ok(value);
         }
         value.into_iter().for_each(|value| cell.fill(value));

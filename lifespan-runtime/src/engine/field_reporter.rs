@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::{Instant, timeout};
 
 use crate::base::time::SLOW;
-use crate::plan::{Field, OnError};
+use crate::plan::Field;
 use crate::report::{Action, Event, FieldId, Problem};
 use crate::step::{Fields, Steps};
 
@@ -27,9 +27,9 @@ impl FieldReporter {
     }
 
     pub(super) fn report(&self, action: Action, problem: Problem) {
-        let degrades = self.field().keys.on_error == Some(OnError::Degrade)
+        let heals = self.field().keys.on_error.is_some()
             && !matches!(action, Action::Release | Action::Defer);
-        if self.discarded || degrades {
+        if self.discarded || heals {
             self.fields.reporter.setback(self.id, action, problem, "going on");
         } else {
             self.fields.reporter.fail(Some(self.id), action, problem);

@@ -6,8 +6,8 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::budget::{GRACE, SHORTEST_RELEASE};
-use crate::base::time::{LONGEST, RAISE_STEP_TIMEOUT};
-use crate::report::Problem;
+use crate::base::time::{LONGEST, RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT};
+use crate::report::{FieldId, Problem};
 use crate::step::Fields;
 
 /// The bound on one step, which knows the setting that raises it.
@@ -28,6 +28,15 @@ impl Limit {
     /// For a step that has no limit of its own.
     pub(super) fn of_a_step(fields: &Fields) -> Self {
         Self::new(fields.step_timeout, RAISE_STEP_TIMEOUT)
+    }
+
+    pub(super) fn release_timeout(fields: &Fields, id: FieldId) -> Option<Self> {
+        fields.options(id).release_timeout.map(|timeout| Self::new(timeout, RAISE_RELEASE_TIMEOUT))
+    }
+
+    /// For a release that is not part of the stop.
+    pub(super) fn of_a_release(fields: &Fields, id: FieldId) -> Self {
+        Self::release_timeout(fields, id).unwrap_or_else(|| Self::of_a_step(fields))
     }
 
     pub(super) fn or_sooner(self, other: Option<Self>) -> Self {

@@ -12,7 +12,9 @@ mod discarded;
 mod field_reporter;
 mod life;
 mod limit;
+mod record;
 mod release;
+mod replace;
 mod retry;
 pub(crate) mod scopes;
 mod servers;
@@ -21,6 +23,7 @@ pub(crate) mod stopping;
 pub(crate) mod tasks;
 mod turns;
 mod unwind;
+mod upkeep;
 mod worker;
 
 use std::future::pending;
@@ -36,6 +39,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::budget::Budget;
 pub(crate) use self::budget::StopTiming;
+use self::record::Record;
+use self::replace::Healing;
 use self::scopes::Scopes;
 use self::servers::Group;
 use self::stopping::Stopping;
@@ -44,7 +49,7 @@ use self::turns::Turns;
 use self::unwind::Kept;
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Ticket};
-use crate::report::{Cause, Event, Phase, Reporter};
+use crate::report::{Cause, Event, Phase};
 use crate::server::{ServerControl, ServerSpec};
 use crate::state::{Access, Reservation};
 use crate::step::{Fields, Given, drop_caught};
@@ -77,6 +82,9 @@ struct Engine {
     access: Arc<Access>,
     turns: Turns,
     scopes: Scopes,
+    /// By field.
+    records: Vec<Record>,
+    healing: Healing,
 }
 
 pub(crate) fn spawn(launch: Launch) -> Spawned {
@@ -89,9 +97,10 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
 
     let ((ready, is_ready), (stopped, has_stopped)) = (oneshot::channel(), oneshot::channel());
     let out_of_time = server_control.out_of_time.clone();
-    let ended = Ended(fields.reporter.clone(), server_control);
+    let ended = Ended(access.clone(), server_control);
     let task = tokio::spawn(async move {
-        let engine = Engine { fields, access, turns, scopes };
+        let records = fields.plan.iter().map(|_| Record::default()).collect();
+        let engine = Engine { fields, access, turns, scopes, records, healing: Healing::default() };
         let phases = async {
             let ended = ended;
             let watching = async {
@@ -113,12 +122,13 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
 }
 
 /// Dropped when the teardown is over, or else with the runtime.
-struct Ended(Arc<Reporter>, ServerControl);
+struct Ended(Arc<Access>, ServerControl);
 
 impl Drop for Ended {
     fn drop(&mut self) {
-        self.0.abandon();
-        self.0.control.stop(Cause::Requested);
+        self.0.reloads.close();
+        self.0.fields.reporter.abandon();
+        self.0.fields.reporter.control.stop(Cause::Requested);
         self.1.close();
         self.1.ended.cancel();
     }
@@ -167,8 +177,14 @@ impl Engine {
             tasks.launch(access);
             servers.accept();
             let _ = ready.send(server_control.connections.ticket(Label::default()));
+            tokio::select! {
+                biased;
+                () = control.stopping.cancelled() => {}
+                () = Box::pin(self.replace_on_demand()) => {}
+            }
         }
         control.stopping.cancelled().await;
+        access.reloads.close();
 
         let cause = control.cause().unwrap_or(Cause::Requested);
         let drain = turns.was_ready().then(|| timing.drain_delay(cause, !servers.is_empty()));

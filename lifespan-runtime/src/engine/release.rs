@@ -15,7 +15,7 @@ use super::limit::Limit;
 use crate::base::output::to_stderr;
 use crate::plan::Role;
 use crate::report::{Action, FailureKind, Problem};
-use crate::step::{Args, Cell, ProviderSlot, Release, Value, call_release, drop_caught, on_thread};
+use crate::step::{Args, Cell, Deps, Release, Value, call_release, drop_caught, on_thread};
 
 impl Attempt {
     /// Whether [`Self::release`] would run any of the user's code, with the value in `cell`.
@@ -47,6 +47,8 @@ impl Attempt {
             self.wind_down(limit).await && released
         };
         let succeeded = reporter.watch(Action::Release, work).await;
+        self.built_from.set(None);
+        self.provider = Default::default();
         if is_a_step || !succeeded {
             reporter.fields.reporter.step(reporter.id, Action::Release, began.elapsed(), succeeded);
         }
@@ -65,7 +67,7 @@ impl Attempt {
             own,
             release,
             may_block,
-            provider: std::mem::take(&mut self.provider),
+            mentions: release.map(|_| self.lasting_mentions()),
             reporter: self.reporter.clone(),
         };
         let (cancel, cancelled) = oneshot::channel();
@@ -116,30 +118,25 @@ struct Releasing {
     /// Until it has fields.
     release: Option<Release>,
     may_block: bool,
-    provider: ProviderSlot,
+    mentions: Option<Deps>,
     reporter: FieldReporter,
 }
 
 impl Releasing {
     async fn run(mut self, cancelled: oneshot::Receiver<()>) -> bool {
         let own = self.own.take();
-        let FieldReporter { fields, id, .. } = &self.reporter;
-        let Some(release) = self.release else {
-            // The struct holds its fields' cells without a `StoreGuard`. The guard in these `Deps` wakes
-            // whoever waits for those cells, once the struct is gone.
-            let _fields =
-                matches!(fields.plan[*id].role, Role::State { .. }).then(|| fields.needs(*id));
+        let FieldReporter { fields, id, discarded } = &self.reporter;
+        // In the stop, this keeps up what the field depends on, even if the release overruns. It
+        // also wakes whoever waits for the cells that a struct holds, once that struct is gone. An
+        // old value must not hold the current ones: it has the cells that it was built from.
+        let needs = (!discarded).then(|| fields.needs(*id));
+        let Some((release, mentions)) = self.release.zip(self.mentions.take()) else {
+            let _of_a_struct =
+                needs.filter(|_| matches!(fields.plan[*id].role, Role::State { .. }));
             return self.dispose(own).await;
         };
-        let needs = fields.needs(*id);
         let args = Args { own, ..Args::default() };
-        let (result, rest) = call_release(
-            release,
-            fields.lasting_mentions(*id).with_provider(&self.provider),
-            args,
-            cancelled,
-        )
-        .await;
+        let (result, rest) = call_release(release, mentions, args, cancelled).await;
         self.release = None;
         drop(needs);
         let released = self.reporter.released(result);

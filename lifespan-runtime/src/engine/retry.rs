@@ -4,12 +4,22 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::Engine;
 use super::attempt::{Attempt, Failed};
-use super::life::Life;
 use super::limit::Limit;
 use crate::base::time::RAISE_TIMEOUT;
 use crate::report::{Action, Event};
-use crate::step::{Code, Retry, Value};
+use crate::step::{Code, Overlay, Value};
+
+/// Used by the start, by a reload and by healing. It may be dropped at any point: whoever owns
+/// `attempt` unwinds it.
+pub(super) struct Acquisition<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) attempt: &'a mut Attempt,
+    pub(super) code: Code,
+    /// The new values of the same reload, which the field is built from.
+    pub(super) staged: &'a Overlay,
+}
 
 /// How the attempts ended.
 pub(super) enum Acquired {
@@ -21,57 +31,52 @@ pub(super) enum Acquired {
     Stopped,
 }
 
-impl Life<'_> {
-    pub(super) async fn acquire_with_retries(&mut self, code: Code) -> Acquired {
-        let (retry, reporter) = (self.retry(), &self.fields.reporter);
+impl Acquisition<'_> {
+    pub(super) async fn with_retries(&mut self) -> Acquired {
+        let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
+        let retry = fields.options(id).retry.unwrap_or_default();
         let mut delays = retry.delays().take(retry.times as usize);
         loop {
-            let (action, problem) = match self.try_once(code).await {
+            let (action, problem) = match self.try_once().await {
                 Ok(given) => return Acquired::Yes(given),
                 Err(failed) => failed,
             };
             let Some(delay) = delays.next() else { return Acquired::No((action, problem)) };
-            let failure = &reporter.failure(Some(self.id), action, problem);
-            reporter.emit(Event::Retry { failure, delay });
+            let failure = &fields.reporter.failure(Some(id), action, problem);
+            fields.reporter.emit(Event::Retry { failure, delay });
             if !self.discard_and_wait(delay).await {
                 return Acquired::Stopped;
             }
         }
     }
 
-    pub(super) async fn try_once(&mut self, code: Code) -> Result<Option<Value>, Failed> {
-        self.discarded.check_room().map_err(|problem| (Action::Acquire, problem))?;
-        let limit = match self.options.timeout {
+    pub(super) async fn try_once(&mut self) -> Result<Option<Value>, Failed> {
+        let (reporter, fields) = (self.attempt.reporter.clone(), &self.engine.fields);
+        let discarded = &self.engine.records[reporter.id].discarded;
+        discarded.check_room().map_err(|problem| (Action::Acquire, problem))?;
+        let limit = match fields.options(reporter.id).timeout {
             Some(timeout) => Limit::new(timeout, RAISE_TIMEOUT),
-            None => Limit::of_a_step(self.fields),
+            None => Limit::of_a_step(fields),
         };
-        let (began, reporter) = (Instant::now(), self.attempt.reporter.clone());
-        let acquire = self.attempt.acquire(code, &limit, self.options.check_timeout);
-        self.engine.turns.owe(self.id, reporter.steps().release.is_some());
+        let (began, acquire) =
+            (Instant::now(), self.attempt.acquire(self.code, self.staged, &limit));
         let result = reporter.watch(Action::Acquire, acquire).await;
-        self.engine.turns.owe(self.id, self.attempt.has_teardown(None));
-        self.fields.reporter.step(self.id, Action::Acquire, began.elapsed(), result.is_ok());
+        fields.reporter.step(reporter.id, Action::Acquire, began.elapsed(), result.is_ok());
         result
     }
 
     /// Replaces the failed attempt with a fresh one. Returns `false` if the stop began meanwhile.
     pub(super) async fn discard_and_wait(&mut self, delay: Duration) -> bool {
-        let control = &self.fields.reporter.control;
+        let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
         self.attempt.abandon();
         let wait = async {
-            let failed = std::mem::replace(&mut self.attempt, Attempt::new(self.fields, self.id));
-            let limit = self.unhurried_limit();
-            self.discarded.add(failed, limit).await;
-            self.engine.turns.owe(self.id, false);
+            let failed = std::mem::replace(self.attempt, Attempt::new(fields, id));
+            self.engine.discard(failed).unwound().await;
             if !delay.is_zero() {
                 sleep(delay).await;
             }
         };
-        control.stopping.run_until_cancelled(wait).await;
-        !control.is_stopping()
-    }
-
-    pub(super) fn retry(&self) -> Retry {
-        self.options.retry.unwrap_or(Retry::times(0))
+        fields.reporter.control.stopping.run_until_cancelled(wait).await;
+        !fields.reporter.control.is_stopping()
     }
 }

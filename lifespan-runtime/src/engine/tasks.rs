@@ -36,6 +36,9 @@ pub(super) struct Launched {
 }
 
 pub(super) fn validate(options: &Options) -> Result<(), Problem> {
+    if options.reload_every == Some(Duration::ZERO) {
+        return Err(Problem::error("`reload_every` must be longer than zero"));
+    }
     match (options.every, options.workers) {
         (Some(Duration::ZERO), _) => Err(Problem::error("`every` must be longer than zero")),
         (_, Some(0)) => Err(Problem::error("`workers` is 0; to switch a task off, use `when`")),

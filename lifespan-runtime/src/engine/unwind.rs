@@ -7,7 +7,6 @@ use futures_util::future::select_all;
 
 use super::life::Life;
 use super::limit::Limit;
-use crate::base::time::RAISE_RELEASE_TIMEOUT;
 use crate::report::{Action, FailureKind, Problem, Status};
 use crate::step::{Cell, Deps};
 
@@ -25,6 +24,11 @@ impl<'e> Life<'e> {
         if self.fields.is_lone_shutdown_hook(self.id) && !turns.was_ready() {
             self.attempt.owes_release = false;
         }
+        while let Some(successor) = self.record.take_successor() {
+            self.take_over(successor);
+        }
+        // The attempt has its own clone, if a value was built from these cells.
+        self.record.state().built_from = Default::default();
         let is_down = self.release_in_turn().await;
         let kept =
             (!is_down).then(|| Box::new(Kept { _needs: self.fields.needs(self.id), life: self }));
@@ -40,27 +44,32 @@ impl<'e> Life<'e> {
             self.fail(action, FailureKind::Overstayed, "is still blocking its thread");
             return false;
         }
-        let Ok(cell) = self.fields.store.try_remove(self.id) else {
-            if self.attempt.has_teardown(self.fields.store.get(self.id).as_ref()) {
-                let why = "was not released, because it is still in use";
-                self.fail(Action::Release, FailureKind::Kept, why);
-            }
-            return false;
-        };
-        let limit = turns.release_share(self.id).or_sooner(self.release_timeout());
-        self.release(cell, &limit).await;
-        let joined = self.discarded.join_within(&limit).await;
+        let limit =
+            turns.release_share(self.id).or_sooner(Limit::release_timeout(self.fields, self.id));
+        let (current, discarded) = (self.fields.store.try_remove(self.id), &self.record.discarded);
+        let is_in_use = current.is_err();
+        let is_owed =
+            is_in_use && self.attempt.has_teardown(self.fields.store.get(self.id).as_ref());
+        if let Ok(cell) = current {
+            self.release(cell, &limit).await;
+        }
+        let joined = discarded.join_within(&limit).await;
+        if is_owed || discarded.awaiting_release() > 0 {
+            let which = if is_owed { "" } else { "an old value " };
+            let why = format!("{which}was not released, because it is still in use");
+            self.fail(Action::Release, FailureKind::Kept, &why);
+        }
         if !joined {
             let why = "an earlier attempt is still blocking its thread";
             self.fail(Action::Acquire, FailureKind::Overstayed, why);
         }
-        joined
+        joined && !is_in_use && !discarded.any_is_held()
     }
 
     /// Cancel safe, since nothing waits once the cell is out of the store.
     async fn until_free(&mut self) -> Option<Arc<dyn Cell>> {
         self.attempt.settle().await;
-        self.discarded.join().await;
+        self.record.discarded.join(true).await;
         self.fields.store.remove(self.id).await
     }
 
@@ -70,17 +79,8 @@ impl<'e> Life<'e> {
         self.set(Status::Down);
     }
 
-    fn fail(&self, action: Action, kind: FailureKind, why: &'static str) {
+    fn fail(&self, action: Action, kind: FailureKind, why: &str) {
         self.fields.reporter.fail(Some(self.id), action, Problem::new(kind, why));
-    }
-
-    fn release_timeout(&self) -> Option<Limit> {
-        self.options.release_timeout.map(|timeout| Limit::new(timeout, RAISE_RELEASE_TIMEOUT))
-    }
-
-    /// The limit for a release that is not part of the stop.
-    pub(super) fn unhurried_limit(&self) -> Limit {
-        self.release_timeout().unwrap_or_else(|| Limit::of_a_step(self.fields))
     }
 }
 
@@ -91,7 +91,7 @@ pub(super) async fn release_late(mut kept: Vec<Kept<'_>>) {
         let waits = kept.iter_mut().map(|kept| Box::pin(kept.life.until_free()));
         let (cell, position, _) = select_all(waits).await;
         let mut free = kept.remove(position);
-        let limit = free.life.unhurried_limit();
+        let limit = Limit::of_a_release(free.life.fields, free.life.id);
         free.life.release(cell, &limit).await;
     }
 }

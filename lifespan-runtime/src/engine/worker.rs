@@ -8,19 +8,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep_until, timeout};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
-use super::acquire_task::supplies;
+use super::acquire_task::with_taken;
 use super::budget::SETTLE;
 use crate::base::sync::Mutex;
-use crate::base::time::{LONGEST, SLOW};
+use crate::base::time::{LONGEST, RAISE_STEP_TIMEOUT, SLOW};
 use crate::base::tracker::{Label, Tracker};
 use crate::base::{Stop, WATCHES_THE_STOP};
+use crate::plan::OnChange;
 use crate::report::{Action, Event, FailureKind, FieldId, Problem, Reporter, Status};
 use crate::state::{Access, Origin, Owner};
-use crate::step::{Args, Code, Fields, Retry, Stored, Task, call};
+use crate::step::{Args, Code, Fields, Generation, Retry, Stored, Task, call};
 
 /// A restarted task that has run this long is well again, and its backoff starts over.
 const STEADY: Duration = Duration::from_secs(30);
@@ -79,6 +80,17 @@ impl Worker {
             let ran = AssertUnwindSafe(self.run_once(&owner)).catch_unwind();
             let ran = self.note_if_overdue(ran).instrument(span.clone()).await;
             let ran = ran.unwrap_or_else(|panic| Err(Problem::panic(panic)));
+            // Only a change of what it mentions tells one run to stop, and not the whole task.
+            if owner.stop.is_cancelled() && !stop.is_cancelled() {
+                self.reporter().step(self.id, Action::Run, began.elapsed(), ran.is_ok());
+                ran.unwrap_or_else(|problem| {
+                    self.log(Action::Run, problem, "running it with the new values")
+                });
+                match stop.run_until_cancelled(self.end_children(&owner, SETTLE)).await {
+                    Some(()) => continue,
+                    None => return,
+                }
+            }
             let may_end =
                 ticks.is_some() || field.keys.once || self.reporter().control.is_stopping();
             self.reporter().step(self.id, Action::Run, began.elapsed(), ran.is_ok() && may_end);
@@ -143,9 +155,10 @@ impl Worker {
         true
     }
 
-    /// A run that may be restarted has a stop of its own, so that its children can end with it.
+    /// A run that may be followed by another has a stop of its own, so that its children can end with it.
     fn owner_of_one_run(&self) -> Arc<Owner> {
-        if !self.access.fields.plan[self.id].restarts() {
+        let field = &self.access.fields.plan[self.id];
+        if !field.restarts() && field.keys.on_change != Some(OnChange::Rebuild) {
             return self.owner.clone();
         }
         Arc::new(Owner {
@@ -161,13 +174,16 @@ impl Worker {
         let ends_by_itself = field.keys.mentions_stop || self.every.is_some();
         let may_be_awaited = ends_by_itself || field.keys.mentions_app;
         let _ticket = may_be_awaited.then(|| self.awaited_runs.ticket(Label::default()));
-        let (deps, args) = supplies(fields, self.id).await;
-        let app = || Origin::new(access, field.scope, fields.plan.state_of(field.scope), owner);
-        let args = Args {
-            stop: Some(Stop::new(&owner.stop)),
-            supplied: field.keys.mentions_app.then(|| Box::new(app()) as _),
-            ..args
+        let generation = Arc::new(fields.store.generation());
+        let (deps, args) =
+            with_taken(fields, self.id, fields.mentions(self.id, &generation.cells)).await;
+        let outdated = self.watch_mentions(&generation, owner);
+        let app = |generation: Arc<Generation>| {
+            let state = fields.plan.state_of(field.scope);
+            Box::new((Origin::new(access, field.scope, state, &generation, owner), generation)) as _
         };
+        let supplied = field.keys.mentions_app.then_some(generation).map(app);
+        let args = Args { stop: Some(Stop::new(&owner.stop)), supplied, ..args };
         let cancelled = async {
             owner.stop.cancelled().await;
             if WATCHES_THE_STOP.with(Cell::get) {
@@ -179,9 +195,45 @@ impl Worker {
                 biased;
                 result = call(self.code, deps, args) => result.map(drop),
                 () = cancelled => Ok(()),
+                overran = outdated => Err(overran),
             }
         };
         WATCHES_THE_STOP.scope(Cell::new(ends_by_itself), race).await
+    }
+
+    /// Applies `on_change` to a run that began in `generation`. Resolves only if the run has been
+    /// told to stop for a rebuild, and has overrun.
+    fn watch_mentions<'w>(
+        &'w self,
+        generation: &Generation,
+        owner: &'w Owner,
+    ) -> impl Future<Output = Problem> + use<'w> {
+        let (fields, field) = (&self.access.fields, &self.access.fields.plan[self.id]);
+        let on_change = field.keys.on_change.filter(|_| self.every.is_none() && !field.keys.once);
+        let watched = on_change.map(|it| (it, fields.lasting_mentions(self.id, &generation.cells)));
+        let (began, state) = (generation.number, fields.plan.state_of(field.scope));
+        async move {
+            let Some((on_change, built_from)) = watched else { return pending().await };
+            let mut seen = began;
+            loop {
+                let has_new_app = field.keys.mentions_app && fields.store.since(state) > began;
+                let changed = fields.changed_mention(self.id, &built_from, &[], false);
+                match (on_change, changed.or(has_new_app.then_some(state))) {
+                    (OnChange::Keep, changed) => self.reporter().set_outdated(self.id, changed),
+                    (OnChange::Rebuild, None) => {}
+                    (OnChange::Rebuild, Some(_)) => break,
+                }
+                fields.store.replaced(&fields.plan.replaceable, seen).await;
+                seen = fields.store.generation().number;
+            }
+            // Once the service is stopping, the task keeps its turn in that.
+            if self.reporter().control.is_stopping() {
+                return pending().await;
+            }
+            owner.stop.cancel();
+            sleep(fields.step_timeout).await;
+            Problem::timeout(fields.step_timeout, RAISE_STEP_TIMEOUT)
+        }
     }
 
     /// A periodic run that outlasts its interval holds up the schedule, and may never end.
@@ -201,7 +253,7 @@ impl Worker {
         }
     }
 
-    /// Tells the work that a failed run has spawned to stop, and after `patience` cancels it.
+    /// Tells the work that a run has left behind to stop, and after `patience` cancels it.
     async fn end_children(&self, owner: &Owner, patience: Duration) {
         owner.stop.cancel();
         let Some(children) = &owner.of_this_run else { return };
@@ -211,7 +263,7 @@ impl Worker {
             children.idle().await;
         }
         for label in children.take_cut_short() {
-            let why = format!("{}was cancelled with the run that failed", label.subject());
+            let why = format!("{}was cancelled, because its run had ended", label.subject());
             self.log(Action::Spawn, Problem::new(FailureKind::Cancelled, why), "going on");
         }
     }

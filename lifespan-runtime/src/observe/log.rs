@@ -46,6 +46,15 @@ fn write(event: Event<'_>, role: impl Fn(&str) -> Option<Role>) {
             let doing = if failure.action() == Action::Run { "restarting" } else { "retrying" };
             setback(failure, &format!("{doing} in {delay:.1?}"));
         }
+        Event::Reload { whole: false, replaced: [], .. } => {}
+        Event::Reload { replaced, took, succeeded: true, .. } => {
+            log!(info, replaced = replaced.join(", "), took = %format_args!("{took:.1?}"), "reloaded");
+        }
+        Event::Replaced { field, is_absent: false } => log!(info, field, "replaced"),
+        Event::Outdated { field, changed } => {
+            let message = "kept as it was built, although what it mentions has changed";
+            alert!(warn, { field, changed }, message, format_args!("{field}: {message}: {changed}"));
+        }
         Event::Setback { failure, next } => setback(failure, next),
         Event::Failed { failure } | Event::RequestFailed { failure } => {
             let (field, action, error) = parts(failure);

@@ -18,6 +18,12 @@ const EXTENSION: NotifyState<'_> = NotifyState::ExtendTimeoutUsec(15_000_000);
 pub(crate) fn listen(event: Event<'_>) {
     match event {
         Event::Phase { phase: Phase::Ready, .. } => notify(&[NotifyState::Ready]),
+        // systemd tells this reload from an earlier one by the time.
+        Event::ReloadBegan { whole: true } => match NotifyState::monotonic_usec_now() {
+            Ok(now) => notify(&[NotifyState::Reloading, now]),
+            Err(error) => log_error("cannot read the clock for systemd", error),
+        },
+        Event::Reload { whole: true, .. } => notify(&[NotifyState::Ready]),
         Event::Stop { .. } => notify(&[NotifyState::Stopping, EXTENSION]),
         _ => {}
     }

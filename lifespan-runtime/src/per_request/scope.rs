@@ -15,8 +15,8 @@ use super::value::RequestValue;
 use super::{Outcome, PerRequest, RequestHead};
 use crate::base::sync::Mutex;
 use crate::report::{Action, Problem};
-use crate::state::{Lease, Link, Reason, RequestKey, Unavailable};
-use crate::step::Stored;
+use crate::state::{Lease, Link, Pin, Reason, RequestKey, Unavailable};
+use crate::step::{Deps, Stored};
 
 /// How long a response that is no success waits for its releases. An ordinary rollback is over by
 /// then, so a client that tries again at once does not meet its own locks.
@@ -24,9 +24,15 @@ const ERROR_WAIT: Duration = Duration::from_millis(250);
 
 /// The `#[per_request]` values of one request, from
 /// [`ServerContext::request_scope`](crate::server::ServerContext::request_scope).
-// Travels in the request's extensions. `None` inside once the response is ready.
+// Travels in the request's extensions.
 #[derive(Clone)]
-pub struct RequestScope(Arc<Mutex<Option<Vec<RequestValue>>>>);
+pub struct RequestScope(Arc<Shared>);
+
+struct Shared {
+    /// `None` once the response is ready.
+    values: Mutex<Option<Vec<RequestValue>>>,
+    pin: Pin,
+}
 
 /// A framework's response, as far as releases are concerned.
 pub trait ScopedResponse {
@@ -38,7 +44,11 @@ pub trait ScopedResponse {
 
 impl RequestScope {
     pub(crate) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Some(Vec::new()))))
+        Self(Arc::new(Shared { values: Mutex::new(Some(Vec::new())), pin: Pin::default() }))
+    }
+
+    pub(crate) fn pin(&self) -> &Pin {
+        &self.0.pin
     }
 
     /// Awaits the handler, and then the releases of whatever it used. If one of them fails, a
@@ -75,7 +85,7 @@ impl RequestScope {
     ) -> impl Future<Output = Result<PerRequest<'a, K>, Unavailable>> + use<'a, K, S, H> {
         let lease = link.slot.lease::<()>(link.scope, K::INDEX);
         async move {
-            let lease = lease.ok_or(Unavailable(Reason::Stopped))?;
+            let lease = lease.map_err(Unavailable)?;
             let scope = scope.ok_or(Unavailable(Reason::NoLayer))?;
             Stored::optional(&lease.value).ok_or(Unavailable(Reason::Absent))?;
             let turn = match upload {
@@ -85,7 +95,8 @@ impl RequestScope {
             let value = scope.value(lease, turn, head).map_err(Unavailable)?;
             value.acquired().await;
             // Under the scope's lock, so that `close` sees every holder that there will ever be.
-            let lent = scope.0.lock().as_ref().map_or(Err(Reason::Answered), |_| value.try_lend());
+            let lent =
+                scope.0.values.lock().as_ref().map_or(Err(Reason::Answered), |_| value.try_lend());
             if matches!(lent, Err(Reason::InUse)) {
                 value.log(
                     Action::Acquire,
@@ -96,18 +107,36 @@ impl RequestScope {
         }
     }
 
+    /// What the field mentions, in the request's generation.
+    fn mentions(&self, lease: &Lease<()>) -> Result<Deps, Reason> {
+        let (access, field) = (lease.origin.access(), lease.origin.field);
+        if !access.fields.mentions_replaceable(field) {
+            return Ok(access.fields.mentions(field, &[]));
+        }
+        let generation = &self.pin().view(access.slot)?.generation;
+        if access.fields.plan[field]
+            .mentions
+            .iter()
+            .any(|mention| generation.lost.contains(mention))
+        {
+            return Err(Reason::Lost);
+        }
+        Ok(access.fields.mentions(field, &generation.cells))
+    }
+
     fn value(
         &self,
         lease: Arc<Lease<()>>,
         turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
     ) -> Result<RequestValue, Reason> {
-        let mut values = self.0.lock();
+        let mut values = self.0.values.lock();
         let values = values.as_mut().ok_or(Reason::Answered)?;
         if let Some(value) = values.iter().find(|value| value.is_for(&lease)) {
             return Ok(value.clone());
         }
-        let value = RequestValue::begin(lease, turn, head);
+        let mentions = self.mentions(&lease)?;
+        let value = RequestValue::begin(lease, mentions, turn, head);
         values.push(value.clone());
         Ok(value)
     }
@@ -118,7 +147,9 @@ struct CancelOnDrop(Option<RequestScope>);
 impl CancelOnDrop {
     #[inline]
     fn close(&mut self) -> Vec<RequestValue> {
-        self.0.take().and_then(|scope| scope.0.lock().take()).unwrap_or_default()
+        let Some(scope) = self.0.take() else { return Vec::new() };
+        scope.pin().open();
+        scope.0.values.lock().take().unwrap_or_default()
     }
 }
 

@@ -50,13 +50,14 @@ impl RequestValue {
     /// Begins the acquire. `head` is called only if that mentions `request`.
     pub(super) fn begin(
         lease: Arc<Lease<()>>,
+        mentions: Deps,
         turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
     ) -> Self {
         let (access, field) = (lease.origin.access().clone(), lease.origin.field);
         let supplied =
             access.fields.plan[field].keys.mentions_request.then(|| Box::new(head()) as _);
-        let mentions = Some(access.fields.mentions(field));
+        let mentions = Some(mentions);
         let lent = Arc::new(Mutex::new(Lent { value: None, mentions, lease: Some(lease), turn }));
         let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
         let value = Self { access, field, span: Span::current(), acquired, abandoned, lent };

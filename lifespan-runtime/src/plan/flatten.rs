@@ -1,14 +1,20 @@
 //! Turns nested tables into one graph. Declaration order and `concurrent` differ only in its edges.
 
-use super::{Declared, Field, Keys, Kind, Plan, Role, Scope, ScopeId, Table};
+use super::{Declared, Field, Keys, Kind, OnChange, Plan, Role, Scope, ScopeId, Table};
 use crate::report::FieldId;
 
 impl Plan {
     /// Also gives each field's code, in the plan's order.
     pub(crate) fn new<C>(table: Table<C>) -> (Self, Vec<C>) {
-        let plan = Self { fields: Vec::with_capacity(table.fields.len() + 1), scopes: Vec::new() };
+        let plan = Self {
+            fields: Vec::with_capacity(table.fields.len() + 1),
+            scopes: Vec::new(),
+            replaceable: Vec::new(),
+        };
         let mut flat = Flattening { plan, code: Vec::new() };
         flat.add_scope(table, None);
+        flat.plan.replaceable =
+            flat.plan.iter().filter(|(_, it)| it.replaceable).map(|(id, _)| id).collect();
         (flat.plan, flat.code)
     }
 }
@@ -50,7 +56,7 @@ impl<C> Flattening<C> {
         let fields = plan.scopes[scope].values.clone();
         let reachable =
             fields.iter().zip(exposed).filter(|(id, shown)| *shown && !plan[**id].taken);
-        let needs = reachable.map(|(id, _)| *id).chain(mount).collect();
+        let needs: Vec<_> = reachable.map(|(id, _)| *id).chain(mount).collect();
         let state = plan.fields.len();
         plan.fields.push(Field {
             path: mount.map_or(name, |mount| &plan[mount].path).to_owned(),
@@ -62,6 +68,7 @@ impl<C> Flattening<C> {
             fixed: Vec::new(),
             after: Vec::new(),
             takes: Vec::new(),
+            replaceable: needs.iter().any(|id| plan[*id].replaceable),
             needs,
             taken: false,
         });
@@ -105,8 +112,23 @@ impl<C> Flattening<C> {
             Kind::Mount(table) => (Role::Mount { child: plan.scopes.len() }, Some(*table)),
         };
         let (keys, taken) = (field.keys, false);
-        let flat =
-            Field { path, scope, role, keys, mentions, fixed, after, takes, needs, follows, taken };
+        let has_key =
+            keys.reloads || keys.on_error.is_some() || keys.on_change == Some(OnChange::Rebuild);
+        let replaceable = has_key && matches!(role, Role::Resource);
+        let flat = Field {
+            path,
+            scope,
+            role,
+            keys,
+            mentions,
+            fixed,
+            after,
+            takes,
+            needs,
+            follows,
+            taken,
+            replaceable,
+        };
         plan.fields.push(flat);
         self.code.push(field.code);
         child.map_or(id, |table| self.add_scope(table, Some(id)))

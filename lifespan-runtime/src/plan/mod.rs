@@ -7,7 +7,7 @@ mod table;
 use std::ops::Index;
 
 pub use self::table::{Declared, Keys, Kind, OnChange, OnError, Table};
-use crate::report::FieldId;
+use crate::report::{FieldId, Status};
 
 /// A struct's position in a depth-first walk of the mounts. The root is zero.
 pub(crate) type ScopeId = usize;
@@ -30,6 +30,8 @@ pub(crate) type ScopeId = usize;
 pub struct Plan {
     pub(crate) fields: Vec<Field>,
     pub(crate) scopes: Vec<Scope>,
+    /// The fields that can get a new value while the service runs, in order.
+    pub(crate) replaceable: Vec<FieldId>,
 }
 
 /// One struct.
@@ -54,7 +56,7 @@ pub struct Field {
     pub(crate) role: Role,
     pub(crate) keys: Keys,
     pub(crate) mentions: Vec<FieldId>,
-    #[expect(dead_code, reason = "nothing is replaced yet")]
+    /// The mentions of the keys that are evaluated once.
     pub(crate) fixed: Vec<FieldId>,
     pub(crate) after: Vec<FieldId>,
     pub(crate) takes: Vec<FieldId>,
@@ -63,6 +65,8 @@ pub struct Field {
     /// What starts before it and is released after it: `needs`, and edges that only keep order.
     pub(crate) follows: Vec<FieldId>,
     pub(crate) taken: bool,
+    /// A resource with a key that replaces it, or a struct that has such a field.
+    pub(crate) replaceable: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -107,8 +111,14 @@ impl Plan {
         *self.scopes[scope].values.last().expect("every struct has one")
     }
 
+    pub(crate) fn can_reload(&self) -> bool {
+        self.fields.iter().any(|field| field.keys.reloads)
+    }
+
+    /// Whether requests have per-request values to release, or a generation to pin.
     pub(crate) fn has_per_request_fields(&self) -> bool {
-        self.fields.iter().any(|field| matches!(field.role, Role::PerRequest))
+        !self.replaceable.is_empty()
+            || self.fields.iter().any(|field| matches!(field.role, Role::PerRequest))
     }
 
     /// The field that the user would name for this one: a child's struct is its mount.
@@ -139,6 +149,11 @@ impl Field {
 
     pub(crate) fn degrades(&self) -> bool {
         self.keys.on_error == Some(OnError::Degrade)
+    }
+
+    /// Its status while its check fails, or its value is lost.
+    pub(crate) fn unwell(&self) -> Status {
+        if self.degrades() { Status::Degraded } else { Status::Failing }
     }
 
     pub(crate) fn restarts(&self) -> bool {

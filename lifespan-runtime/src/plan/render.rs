@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use super::{Field, Plan, Role};
+use super::{Field, OnChange, Plan, Role};
 use crate::report::FieldId;
 
 impl Plan {
-    /// The plan as a Mermaid flowchart, with an arrow from each step to those that need it.
+    /// The plan as a Mermaid flowchart, with an arrow from each step to those that need it. An arrow
+    /// is thick where a replacement causes a rebuild, and dotted where `on_change = keep` stops it.
     pub fn mermaid(&self) -> String {
         // Ids are numbers and names are quoted, because a field may be called `end` or `graph`.
         let mut chart = String::from("flowchart TD\n");
@@ -22,10 +23,20 @@ impl Plan {
         }
         for (id, field) in self.declared() {
             for need in self.named_needs(field) {
-                let _ = writeln!(chart, "    n{need} --> n{id}");
+                let _ = writeln!(chart, "    n{need} {} n{id}", self.arrow(need, field));
             }
         }
         chart
+    }
+
+    /// Thick where a new value is passed on, and dotted where `keep` stops it.
+    fn arrow(&self, need: FieldId, field: &Field) -> &'static str {
+        let is_need = |id: &FieldId| self[*id].replaceable && self.field_of(*id) == need;
+        match field.keys.on_change.filter(|_| field.mentions.iter().any(is_need)) {
+            Some(OnChange::Rebuild) => "==>",
+            Some(OnChange::Keep) => "-.->",
+            None => "-->",
+        }
     }
 
     fn named_needs(&self, field: &Field) -> Vec<FieldId> {
@@ -51,6 +62,10 @@ impl fmt::Display for Plan {
             if !needs.is_empty() {
                 write!(line, "  needs {}", needs.join(", "))?;
             }
+            let notes = replacing(field);
+            if !notes.is_empty() {
+                write!(line, "  ({})", notes.join(", "))?;
+            }
             writeln!(f, "{}", line.trim_end())?;
         }
         Ok(())
@@ -71,6 +86,20 @@ fn label(path: &str) -> String {
         format!("{stem}{}", "#95;".repeat(name.len() - stem.len()))
     };
     path.split('.').map(escape).collect::<Vec<_>>().join(".")
+}
+
+/// What replaces the field's value, and what a change above it does.
+fn replacing(field: &Field) -> Vec<&'static str> {
+    let notes = [
+        (field.keys.reloads, "reloads"),
+        (field.replaceable && field.keys.on_error.is_some(), "heals"),
+        (
+            field.keys.on_change == Some(OnChange::Rebuild) && !field.keys.reloads,
+            "rebuilt on change",
+        ),
+        (field.keys.on_change == Some(OnChange::Keep), "kept on change"),
+    ];
+    notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
 }
 
 fn attribute(field: &Field) -> &str {

@@ -2,7 +2,7 @@
 //! rather than at each edit of the user's crate.
 
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
@@ -14,7 +14,7 @@ use crate::per_request::{Outcome, RequestHead};
 use crate::plan::Plan;
 use crate::report::BoxError;
 use crate::state::{Handle, Lifespan, Origin};
-use crate::step::{Args, Deps, Given, Output, Steps, Table, Value};
+use crate::step::{Args, Deps, Generation, Given, Output, Steps, Table, Value};
 
 /// What an expression gives, once `?` has had its say.
 pub type Fallible<T> = Result<T, BoxError>;
@@ -153,7 +153,8 @@ impl Deps {
 impl Args<'_> {
     /// The borrow of `Deps` is the handle's scope.
     pub fn app<'d, A: Lifespan>(&mut self, _scope: &'d Deps) -> Handle<'d, A> {
-        Handle::lease(self.supplied::<Origin>()).expect("a task ends before any release")
+        let (origin, generation): (Origin, Arc<Generation>) = self.supplied();
+        Handle::lease(origin, &generation).expect("a task ends before any release")
     }
 
     pub fn request(&mut self) -> Box<RequestHead> {

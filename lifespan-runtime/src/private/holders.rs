@@ -15,7 +15,7 @@ trait Source<T>: Send + Sync {
 
 impl<T: Send + Sync> Source<T> for Stored<T> {
     fn get(&self) -> Option<&T> {
-        Stored::optional(self)
+        Stored::or_arrived(self)
     }
 }
 

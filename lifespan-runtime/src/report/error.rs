@@ -31,7 +31,7 @@ pub(crate) fn printing(print: impl FnOnce()) -> Option<u8> {
 /// ```
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Every failure of a run, the first cause first. `Display` and `Debug` both print a report.
+/// Every failure of a run or of a reload, the first cause first. `Display` and `Debug` both print a report.
 ///
 /// ```
 /// # use lifespan::{Action, lifespan};
@@ -59,11 +59,16 @@ pub struct Error(Arc<Report>);
 struct Report {
     state: &'static str,
     failures: Vec<Failure>,
+    of_a_reload: bool,
 }
 
 impl Error {
     pub(crate) fn new(state: &'static str, failures: Vec<Failure>) -> Self {
-        Self(Arc::new(Report { state, failures }))
+        Self(Arc::new(Report { state, failures, of_a_reload: false }))
+    }
+
+    pub(crate) fn of_a_reload(state: &'static str, failure: Failure) -> Self {
+        Self(Arc::new(Report { state, failures: vec![failure], of_a_reload: true }))
     }
 
     /// The failures in the order in which they happened. There is at least one.
@@ -87,6 +92,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let first = &self.0.failures[0];
         let headline = match (first.kind(), first.phase) {
+            _ if self.0.of_a_reload => "failed to reload",
             (FailureKind::Signal(_), _) => "was interrupted",
             (_, Phase::Starting) => "failed to start",
             (_, Phase::Ready) => "failed while running",

@@ -62,6 +62,18 @@ pub enum Event<'a> {
     /// An acquire or a task has failed, and is tried again after `delay`.
     #[non_exhaustive]
     Retry { failure: &'a Failure, delay: Duration },
+    /// A reload begins: of the `whole` service, or for some field's timer or stream.
+    #[non_exhaustive]
+    ReloadBegan { whole: bool },
+    /// It has ended, and `replaced` these fields. If it has not `succeeded`, nothing has changed.
+    #[non_exhaustive]
+    Reload { whole: bool, replaced: &'a [String], took: Duration, succeeded: bool },
+    /// A reload or healing has published a new value of a resource, or that it `is_absent`.
+    #[non_exhaustive]
+    Replaced { field: &'a str, is_absent: bool },
+    /// A field with `on_change = keep` stays as it is, although what it mentions has `changed`.
+    #[non_exhaustive]
+    Outdated { field: &'a str, changed: &'a str },
     /// Another failure that the run survives. `next` says how.
     #[non_exhaustive]
     Setback { failure: &'a Failure, next: &'a str },

@@ -7,11 +7,13 @@ use super::{Action, Failure, Problem};
 /// How many different failures of one field and action are told apart.
 const MOST_TEXTS: usize = 16;
 
+type Place = (Option<String>, Action);
+
 #[derive(Default)]
 pub(super) struct Failures {
     pub(super) list: Vec<Failure>,
     /// By field and action, the text of each failure and its position in `list`.
-    texts: HashMap<(Option<String>, Action), Vec<(String, usize)>>,
+    texts: HashMap<Place, Vec<(String, usize)>>,
 }
 
 impl Failures {

@@ -31,7 +31,8 @@ pub enum Status {
     Up,
     /// `when` or `without_tasks` switched it off.
     Off,
-    /// It is absent or failing under `on_error = degrade`, or waits to restart. The service is ready.
+    /// The service is ready, but this field is absent or failing under `on_error = degrade`, has an
+    /// older value than it should, or is a task that waits to restart or is overdue.
     Degraded,
     /// It failed, or its last check did. The service is not ready.
     Failing,

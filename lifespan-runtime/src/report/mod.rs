@@ -15,7 +15,7 @@ pub use self::error::{Action, BoxError, Error, Failure, FailureKind};
 pub use self::event::{DropCause, Event};
 pub use self::health::{Health, Phase, Status};
 pub(crate) use self::problem::{Problem, error_in};
-pub(crate) use self::reporter::{Listener, Reporter};
+pub(crate) use self::reporter::{Flag, Listener, Reporter};
 
 /// A field's position in declaration order, with the fields of each mount after that mount.
 pub(crate) type FieldId = usize;

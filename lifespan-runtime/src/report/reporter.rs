@@ -24,12 +24,37 @@ pub(crate) struct Reporter {
 
 struct State {
     phase: Phase,
-    statuses: Vec<Status>,
+    statuses: Vec<FieldStatus>,
     failures: Failures,
     /// The error that a job's body returned. Its caller gets it, unless a failure takes its place.
     error_of_the_body: Option<Failure>,
     /// Nobody is waiting for the run's error.
     unread: bool,
+}
+
+/// Why a field that is up shows as degraded.
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    ReloadFailed,
+    /// Something that it was built from has changed.
+    Outdated,
+}
+
+#[derive(Clone, Copy)]
+struct FieldStatus {
+    own: Status,
+    /// By [`Flag`].
+    flags: [bool; 2],
+}
+
+impl FieldStatus {
+    fn shown(self) -> Status {
+        if self.own == Status::Up && self.flags.contains(&true) {
+            Status::Degraded
+        } else {
+            self.own
+        }
+    }
 }
 
 impl Reporter {
@@ -41,7 +66,7 @@ impl Reporter {
     ) -> Self {
         let state = Mutex::new(State {
             phase: Phase::Starting,
-            statuses: vec![Status::Pending; fields.len()],
+            statuses: vec![FieldStatus { own: Status::Pending, flags: [false; 2] }; fields.len()],
             failures: Failures::default(),
             error_of_the_body: None,
             unread: false,
@@ -79,21 +104,48 @@ impl Reporter {
     pub(crate) fn abandon(&self) {
         let mut state = self.state.lock();
         if std::mem::replace(&mut state.phase, Phase::Stopped) != Phase::Stopped {
-            state.statuses.fill(Status::Down);
+            state.statuses.iter_mut().for_each(|status| status.own = Status::Down);
         }
     }
 
+    /// Without regard to flags.
     pub(crate) fn status(&self, field: FieldId) -> Status {
-        self.state.lock().statuses[field]
+        self.state.lock().statuses[field].own
+    }
+
+    pub(crate) fn shown_status(&self, field: FieldId) -> Status {
+        self.state.lock().statuses[field].shown()
     }
 
     pub(crate) fn set_status(&self, field: FieldId, to: Status) {
-        let from = std::mem::replace(&mut self.state.lock().statuses[field], to);
+        self.update(field, |status| status.own = to);
+    }
+
+    /// Gives whether the flag was raised before.
+    pub(crate) fn flag(&self, field: FieldId, flag: Flag, raised: bool) -> bool {
+        self.update(field, |status| std::mem::replace(&mut status.flags[flag as usize], raised))
+    }
+
+    /// For a field with `on_change = keep`, given a mention of it that has `changed`.
+    pub(crate) fn set_outdated(&self, field: FieldId, changed: Option<FieldId>) {
+        if let (false, Some(changed)) =
+            (self.flag(field, Flag::Outdated, changed.is_some()), changed)
+        {
+            self.emit(Event::Outdated { field: self.path(field), changed: self.path(changed) });
+        }
+    }
+
+    fn update<T>(&self, field: FieldId, change: impl FnOnce(&mut FieldStatus) -> T) -> T {
+        let mut state = self.state.lock();
+        let status = &mut state.statuses[field];
+        let (from, output, to) = (status.shown(), change(status), status.shown());
+        drop(state);
         if let (path, true) = &self.fields[field]
             && from != to
         {
             self.emit(Event::Status { field: path, from, to });
         }
+        output
     }
 
     /// The health after a round of checks.
@@ -111,7 +163,7 @@ impl Reporter {
         let is_late = state.phase == Phase::Ready && self.control.is_stopping();
         Health {
             phase: if is_late { Phase::Draining } else { state.phase },
-            fields: fields.map(|((path, _), status)| (path.clone(), *status)).collect(),
+            fields: fields.map(|((path, _), status)| (path.clone(), status.shown())).collect(),
         }
     }
 }

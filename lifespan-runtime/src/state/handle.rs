@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::{JoinHandle, Key, Lease, Link, Origin};
 use crate::base::{Stop, WATCHES_THE_STOP};
 use crate::report::{Cause, Health};
+use crate::step::{Generation, Stored};
 
 /// Derefs to one field or, as `Handle<'_, AppState>`, to the whole state.
 ///
@@ -54,8 +55,12 @@ impl<K: Key> Handle<'_, K> {
         Self { lease, scope: PhantomData }
     }
 
-    pub(crate) fn lease(origin: Origin) -> Option<Self> {
-        Lease::new(origin).map(Self::new)
+    pub(crate) fn lease(origin: Origin, generation: &Generation) -> Option<Self> {
+        Lease::new(origin, generation).map(Self::new)
+    }
+
+    pub(super) fn origin(&self) -> &Origin {
+        &self.lease.origin
     }
 
     /// Runs `work` in a task that the stop waits for, on the lifespan's runtime.
@@ -94,7 +99,48 @@ impl<K: Key> Handle<'_, K> {
     #[track_caller]
     pub fn hold(this: &Self) -> Handle<'static, K> {
         let origin = this.lease.origin.held_at(Location::caller());
-        Handle::lease(origin).expect("`this` keeps the field from being released")
+        Handle::new(Arc::new(Lease { value: this.lease.value.clone(), origin }))
+    }
+
+    /// A handle to the newest value, in the same scope. A handle by itself keeps the value that it
+    /// was taken with. While the field is absent, this gives the same value again.
+    ///
+    /// ```
+    /// # use lifespan::{Handle, lifespan};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[resource(acquire = std::time::Instant::now(), reload)]
+    ///     read_at: std::time::Instant,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// # App::builder().scope(async |app| {
+    /// # std::thread::sleep(std::time::Duration::from_millis(1));
+    /// Handle::link(&app).reload().await.unwrap();
+    /// Handle::changed(&app).await;
+    /// assert!(Handle::latest(&app).read_at() > app.read_at());
+    /// # }).await }
+    /// ```
+    pub fn latest(this: &Self) -> Self {
+        let Lease { value, origin } = &*this.lease;
+        let store = &origin.access().fields.store;
+        if store.since(origin.field) <= origin.generation {
+            return this.clone();
+        }
+        let generation = store.generation();
+        let newest = generation.cells[origin.field].clone().filter(|cell| !cell.is_empty());
+        let value = newest.map_or_else(|| value.clone(), Stored::new);
+        Self::new(Arc::new(Lease { value, origin: origin.in_generation(&generation) }))
+    }
+
+    /// Resolves once the field has been replaced since this handle was taken or, for the whole
+    /// state, once any has. It is cancel safe. A stream can then move on to [`latest`](Self::latest),
+    /// so that the old value is released; see there for an example.
+    pub fn changed(this: &Self) -> impl Future<Output = ()> + Send + use<K> {
+        let origin = this.origin();
+        let (store, field, generation) =
+            (origin.access().fields.store.clone(), origin.field, origin.generation);
+        async move { store.replaced(&[field], generation).await }
     }
 
     /// A link to the struct that has this field; see [`Link`] for an example.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use super::{Contains, Handle, Key, Lifespan, MountKey, Slot};
+use super::{Contains, Handle, Key, Lease, Lifespan, MountKey, Pin, Slot};
 use crate::plan::ScopeId;
 use crate::step::Stored;
 
@@ -58,14 +59,14 @@ impl<A: Lifespan> Link<A> {
         Self { slot, scope, state: PhantomData }
     }
 
-    /// A handle to the whole state.
+    /// A handle to the whole state, with the newest values.
     #[inline]
     pub fn get(&self) -> Result<Handle<'_, A>, Unavailable> {
         self.handle()
     }
 
     /// A handle to one field, of `A` or of a child that it mounts, named by its extractor. It fails
-    /// while an `Option` field is absent.
+    /// while an `Option` field is absent, or a lost one restarts.
     #[inline]
     pub fn field<E: Extractor>(&self) -> Result<Handle<'_, E::Key>, Unavailable>
     where
@@ -108,11 +109,32 @@ impl<A: Lifespan> Link<A> {
     /// The caller chooses the scope that the handle is confined to.
     #[inline]
     pub(crate) fn handle<'a, K: Key<State = A>>(self) -> Result<Handle<'a, K>, Unavailable> {
-        let lease = self.slot.lease(self.scope, K::INDEX).ok_or(Unavailable(Reason::Stopped))?;
-        match Stored::optional(&lease.value) {
-            Some(_) => Ok(Handle::new(lease)),
-            None => Err(Unavailable(Reason::Absent)),
+        present(self.slot.lease(self.scope, K::INDEX))
+    }
+
+    /// For an extractor: from the request's generation. `pin` is called only if the field can change.
+    #[inline]
+    pub(crate) fn pinned<'a, 'p, K: Key<State = A>>(
+        self,
+        pin: impl FnOnce() -> Option<&'p Pin>,
+    ) -> Result<Handle<'a, K>, Unavailable> {
+        match K::REPLACEABLE.then(pin).flatten() {
+            Some(pin) => {
+                present(pin.view(self.slot).and_then(|view| view.lease(self.scope, K::INDEX)))
+            }
+            None => self.handle(),
         }
+    }
+}
+
+#[inline]
+fn present<'a, K: Key>(
+    lease: Result<Arc<Lease<K::Value>>, Reason>,
+) -> Result<Handle<'a, K>, Unavailable> {
+    let lease = lease.map_err(Unavailable)?;
+    match Stored::optional(&lease.value) {
+        Some(_) => Ok(Handle::new(lease)),
+        None => Err(Unavailable(Reason::Absent)),
     }
 }
 
@@ -142,6 +164,8 @@ pub struct Unavailable(pub(crate) Reason);
 pub(crate) enum Reason {
     Stopped,
     Absent,
+    /// Under `on_error = restart`.
+    Lost,
     /// An actix-web app has none for the extractor's struct.
     #[cfg(feature = "actix")]
     NoLink,
@@ -155,13 +179,13 @@ pub(crate) enum Reason {
 impl Unavailable {
     /// The HTTP status that an extractor answers with.
     pub fn status(self) -> u16 {
-        if matches!(self.0, Reason::Stopped | Reason::Absent) { 503 } else { 500 }
+        if matches!(self.0, Reason::Stopped | Reason::Absent | Reason::Lost) { 503 } else { 500 }
     }
 
     /// For an extractor of `Option<_>`, to which absence is no error.
     pub(crate) fn allow_absent<T>(result: Result<T, Self>) -> Result<Option<T>, Self> {
         match result {
-            Err(Self(Reason::Absent)) => Ok(None),
+            Err(Self(Reason::Absent | Reason::Lost)) => Ok(None),
             result => result.map(Some),
         }
     }
@@ -171,6 +195,7 @@ impl fmt::Display for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.0 {
             Reason::Stopped => "the service has stopped",
+            Reason::Lost => "a resource is being restarted",
             Reason::Absent => "an optional resource is unavailable",
             #[cfg(feature = "actix")]
             Reason::NoLink => "the app has no link to this state",

@@ -13,16 +13,17 @@ use crate::plan::ScopeId;
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub(super) slot: usize,
-    pub(super) run: u64,
+    /// The number of the run and the stamp of its slot. A shortcut that has others is outdated.
+    pub(super) valid: (u64, u64),
     pub(super) scope: ScopeId,
-    pub(super) field: usize,
+    pub(super) position: usize,
 }
 
 /// The box holds a `Weak` to the lease.
-type Shortcut = Option<(u64, Box<dyn Any>)>;
+type Shortcut = Option<((u64, u64), Box<dyn Any>)>;
 
 thread_local! {
-    /// By slot, scope and field, each with the number of its run. Slots are reused, so this stays small.
+    /// By slot, scope and position. Slots are reused, so this stays small.
     static SHORTCUTS: RefCell<Vec<Vec<Vec<Shortcut>>>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -32,9 +33,9 @@ pub(super) fn follow<L: Any>(place: Place) -> Option<Arc<L>> {
         .borrow()
         .get(place.slot)?
         .get(place.scope)?
-        .get(place.field)?
+        .get(place.position)?
     {
-        Some((run, lease)) if *run == place.run => lease.downcast_ref::<Weak<L>>()?.upgrade(),
+        Some((valid, lease)) if *valid == place.valid => lease.downcast_ref::<Weak<L>>()?.upgrade(),
         _ => None,
     };
     // A thread that is ending has no shortcuts.
@@ -45,7 +46,7 @@ pub(super) fn remember(place: Place, lease: Box<dyn Any>) {
     let _ = SHORTCUTS.try_with(|shortcuts| {
         let mut shortcuts = shortcuts.borrow_mut();
         let fields = grown_to(grown_to(&mut shortcuts, place.slot), place.scope);
-        *grown_to(fields, place.field) = Some((place.run, lease));
+        *grown_to(fields, place.position) = Some((place.valid, lease));
     });
 }
 

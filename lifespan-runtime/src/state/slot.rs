@@ -1,25 +1,20 @@
 //! What a [`Link`](super::Link) points to.
 //!
 //! A link is `Copy` and keeps nothing alive, so it points to memory that is never freed: a slot,
-//! which one run after another reuses under a new number. Each thread takes handles from leases
-//! in a shard of its own, so no counter is shared between cores.
+//! which one run after another reuses under a new number. Each thread takes handles from a
+//! [`View`] in a shard of its own, so no counter is shared between cores.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::shortcuts::{self, Place};
-use super::{Access, Lease, Origin};
+use super::view::View;
+use super::{Access, Lease, Reason};
 use crate::base::sync::{AtomicU64, Mutex, Padded, Sharded};
 use crate::plan::ScopeId;
 
-type AnyLease = Arc<dyn Any + Send + Sync>;
-
 static FREE: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
-
-/// No run has this number.
-const CLOSED: u64 = 0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
@@ -31,84 +26,77 @@ pub(crate) struct Slot {
 #[repr(align(128))]
 struct Memory {
     number: usize,
-    /// The run whose links work.
-    open: AtomicU64,
-    shards: Sharded<Padded<Mutex<Option<Shard>>>>,
-}
-
-struct Shard {
-    run: u64,
-    /// By scope and field, made on first use.
-    leases: Vec<Vec<Option<AnyLease>>>,
-    access: Arc<Access>,
+    /// Goes up whenever the views are replaced or closed, which outdates every shortcut.
+    stamp: AtomicU64,
+    shards: Sharded<Padded<Mutex<Option<Arc<View>>>>>,
 }
 
 impl Slot {
-    /// `None` unless the run is between its start and its releases.
+    /// A lease of the newest generation, if the run is between its start and its releases.
     #[inline]
     pub(crate) fn lease<V: Send + Sync + 'static>(
         self,
         scope: ScopeId,
-        field: usize,
-    ) -> Option<Arc<Lease<V>>> {
-        // A lease outlives the close while it has a handle, but must give no more of them.
-        if self.memory.open.load(Acquire) != self.run {
-            return None;
-        }
-        match shortcuts::follow(self.place(scope, field)) {
-            None => self.ask_shard(scope, field),
-            lease => lease,
+        position: usize,
+    ) -> Result<Arc<Lease<V>>, Reason> {
+        let stamp = self.memory.stamp.load(Acquire);
+        match shortcuts::follow(self.place(stamp, scope, position)) {
+            Some(lease) => Ok(lease),
+            None => self.ask_view(scope, position),
         }
     }
 
     #[cold]
-    fn ask_shard<V: Send + Sync + 'static>(
+    fn ask_view<V: Send + Sync + 'static>(
         self,
         scope: ScopeId,
-        field: usize,
-    ) -> Option<Arc<Lease<V>>> {
-        let make = |origin| Lease::<V>::new(origin).map(|lease| lease as AnyLease);
-        let lease = self.with_shard(|shard| shard.lease(scope, field, make))??.downcast().ok()?;
-        shortcuts::remember(self.place(scope, field), Box::new(Arc::downgrade(&lease)));
-        Some(lease)
+        position: usize,
+    ) -> Result<Arc<Lease<V>>, Reason> {
+        // Under the shard's lock, so that no lease is made after the links have closed.
+        let shard = self.memory.shards.mine().0.lock();
+        let view = shard.as_ref().filter(|view| view.run == self.run).ok_or(Reason::Stopped)?;
+        let lease = view.lease(scope, position)?;
+        shortcuts::remember(
+            self.place(view.stamp, scope, position),
+            Box::new(Arc::downgrade(&lease)),
+        );
+        Ok(lease)
     }
 
     #[inline]
-    fn place(self, scope: ScopeId, field: usize) -> Place {
-        Place { slot: self.memory.number, run: self.run, scope, field }
+    fn place(self, stamp: u64, scope: ScopeId, position: usize) -> Place {
+        Place { slot: self.memory.number, valid: (self.run, stamp), scope, position }
+    }
+
+    pub(super) fn view(self) -> Result<Arc<View>, Reason> {
+        let shard = self.memory.shards.mine().0.lock();
+        shard.clone().filter(|view| view.run == self.run).ok_or(Reason::Stopped)
     }
 
     pub(crate) fn access(self) -> Option<Arc<Access>> {
-        self.with_shard(|shard| shard.access.clone())
+        self.view().ok().map(|view| view.access.clone())
     }
 
-    fn with_shard<R>(self, with: impl FnOnce(&mut Shard) -> R) -> Option<R> {
-        let mut shard = self.memory.shards.mine().0.lock();
-        shard.as_mut().filter(|shard| shard.run == self.run).map(with)
+    /// Makes links give the store's current generation, unless they are closed.
+    pub(super) fn refresh(self) {
+        self.access().into_iter().for_each(|access| self.show(Some(&access)));
     }
-}
 
-impl Shard {
-    fn lease(
-        &mut self,
-        scope: ScopeId,
-        field: usize,
-        make: fn(Origin) -> Option<AnyLease>,
-    ) -> Option<AnyLease> {
-        if self.leases.is_empty() {
-            let scopes = self.access.fields.plan.scopes.iter();
-            self.leases = scopes.map(|scope| vec![None; scope.values.len()]).collect();
-        }
-        let lease = &mut self.leases[scope][field];
-        if lease.is_none() {
-            let field = self.access.fields.plan.scopes[scope].values[field];
-            *lease = make(Origin::new(&self.access, scope, field, &self.access.requests));
-        }
-        lease.clone()
+    /// With every shard locked, so that no thread sees the old generation after any has seen the new.
+    fn show(self, access: Option<&Arc<Access>>) {
+        let shown = access.map(|access| (access, Arc::new(access.fields.store.generation())));
+        let mut shards: Vec<_> = self.memory.shards.iter().map(|shard| shard.0.lock()).collect();
+        let stamp = self.memory.stamp.load(Relaxed) + 1;
+        let view = || shown.as_ref().map(|(access, it)| View::new(access, it, self.run, stamp));
+        let old: Vec<_> =
+            shards.iter_mut().map(|shard| std::mem::replace(&mut **shard, view())).collect();
+        self.memory.stamp.store(stamp, Release);
+        drop((shards, old));
     }
 }
 
-/// One run's use of a slot.
+/// One run's use of a slot. When it is dropped, links stop working, and each lease ends with the
+/// last handle to it.
 pub(crate) struct Reservation(pub(crate) Slot);
 
 impl Reservation {
@@ -116,33 +104,20 @@ impl Reservation {
         static SLOTS: AtomicUsize = AtomicUsize::new(0);
         let fresh = || {
             let number = SLOTS.fetch_add(1, Relaxed);
-            let memory =
-                Memory { number, open: AtomicU64::new(CLOSED), shards: Sharded::default() };
-            Slot { memory: Box::leak(Box::new(memory)), run: CLOSED + 1 }
+            let memory = Memory { number, stamp: AtomicU64::new(0), shards: Sharded::default() };
+            Slot { memory: Box::leak(Box::new(memory)), run: 0 }
         };
         Self(FREE.lock().pop().unwrap_or_else(fresh))
     }
 
     pub(crate) fn open(&self, access: &Arc<Access>) {
-        let run = self.0.run;
-        for shard in self.0.memory.shards.iter() {
-            *shard.0.lock() = Some(Shard { run, leases: Vec::new(), access: access.clone() });
-        }
-        self.0.memory.open.store(run, Release);
-    }
-
-    /// Links stop working, and each lease ends with the last handle to it.
-    pub(crate) fn close(&self) {
-        self.0.memory.open.store(CLOSED, Release);
-        for shard in self.0.memory.shards.iter() {
-            let _dropped_outside_the_lock = shard.0.lock().take();
-        }
+        self.0.show(Some(access));
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.close();
+        self.0.show(None);
         FREE.lock().push(Slot { run: self.0.run + 1, ..self.0 });
     }
 }

@@ -51,7 +51,7 @@ pub struct Cx<'f> {
 
 pub(crate) enum Attachment<'f> {
     Deferred(BoxFuture<'f, Result<(), BoxError>>),
-    Helper(BoxFuture<'f, Result<(), BoxError>>),
+    Helper { work: BoxFuture<'f, Result<(), BoxError>>, may_return: bool },
 }
 
 impl<'f> Cx<'f> {
@@ -85,10 +85,28 @@ impl<'f> Cx<'f> {
 
     /// Starts a helper, such as a connection's driver or a channel's consumer.
     ///
-    /// It runs at once, in the field's own tokio task, and its failure stops the service. It is
-    /// awaited after the field's release, so a loop that receives until its channel closes drains it.
+    /// It runs at once, in the field's own tokio task. It is awaited after the field's release, so a
+    /// loop that receives until its channel closes drains it. If it fails or returns before that, the
+    /// value is lost: the service stops or, with `on_error`, acquires another.
     pub fn spawn(&self, helper: impl Future<Output: Completion> + Send + 'f) {
-        let _ = self.attach.send(Attachment::Helper(helper.map(Completion::check).boxed()));
+        let work = helper.map(Completion::check).boxed();
+        let _ = self.attach.send(Attachment::Helper { work, may_return: false });
+    }
+
+    /// Like [`spawn`](Self::spawn), for a helper that is meant to finish. Only its failure is a loss.
+    ///
+    /// ```
+    /// # use lifespan::lifespan;
+    /// #[lifespan]
+    /// struct App {
+    ///     #[resource(acquire = cx.spawn_once(async { println!("warming up") }))]
+    ///     cache: (),
+    /// }
+    /// # #[tokio::main] async fn main() { App::builder().scope(async |_| ()).await.unwrap() }
+    /// ```
+    pub fn spawn_once(&self, helper: impl Future<Output: Completion> + Send + 'f) {
+        let work = helper.map(Completion::check).boxed();
+        let _ = self.attach.send(Attachment::Helper { work, may_return: true });
     }
 
     /// Fires after the field's release, for a helper that would not end by itself. Clean-ups

@@ -4,6 +4,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
+use super::cell::TypedCell;
 use super::{Cell, StoreGuard, Stored};
 use crate::report::FieldId;
 
@@ -35,7 +36,7 @@ impl Deps {
 
     pub fn optional<T: 'static>(&self, position: usize) -> Option<&T> {
         let cell: &dyn Any = self.cells[position].as_deref()?;
-        cell.downcast_ref::<OnceLock<T>>().expect("a mention has its field's type").get()
+        cell.downcast_ref::<TypedCell<T>>().expect("a mention has its field's type").value.get()
     }
 
     pub(crate) fn stored<T: Send + Sync + 'static>(&self, position: usize) -> Stored<T> {
@@ -53,6 +54,16 @@ impl Deps {
 
     pub fn provider(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
         self.provider.get()
+    }
+
+    pub(crate) fn has_the_cells_of(&self, other: &Self) -> bool {
+        (0..self.cells.len()).all(|position| self.has_the_cell_of(other, position))
+    }
+
+    pub(super) fn has_the_cell_of(&self, other: &Self, position: usize) -> bool {
+        let address =
+            |deps: &Self| deps.cells[position].as_ref().map(|it| Arc::as_ptr(it).cast::<()>());
+        address(self) == address(other)
     }
 
     pub(crate) fn with_provider(mut self, provider: &ProviderSlot) -> Self {

@@ -1,12 +1,13 @@
 //! The fields of one run: their plan, their code, their settings and their values.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tracing::Span;
 
-use super::{Deps, Options, Steps, Store, StoreGuard};
-use crate::plan::{Plan, Role};
+use super::{Cell, Deps, Options, Overlay, Steps, Store, StoreGuard};
+use crate::plan::{Field, Plan, Role};
 use crate::report::{Action, FieldId, Reporter};
 
 pub(crate) struct Fields {
@@ -32,25 +33,98 @@ impl Fields {
         Arc::new(Self { plan, steps, options, step_timeout, store, reporter })
     }
 
-    /// The cells that a field's code mentions.
-    pub(crate) fn mentions(&self, field: FieldId) -> Deps {
-        self.deps(field, &self.plan[field].mentions, true)
+    /// The defaults, until the field's own have been evaluated.
+    pub(crate) fn options(&self, field: FieldId) -> Options {
+        self.options[field].get().cloned().unwrap_or_default()
+    }
+
+    /// The cells that a field's code mentions: the current ones, or those of `overlay`.
+    pub(crate) fn mentions(&self, field: FieldId, overlay: &Overlay) -> Deps {
+        self.mentions_where(field, overlay, |_| true)
     }
 
     /// The same for code that may run after a later field has taken one of them.
-    pub(crate) fn lasting_mentions(&self, field: FieldId) -> Deps {
-        self.deps(field, &self.plan[field].mentions, false)
+    pub(crate) fn lasting_mentions(&self, field: FieldId, overlay: &Overlay) -> Deps {
+        self.mentions_where(field, overlay, |mention| !self.plan[mention].taken)
+    }
+
+    /// Only what the keys that are evaluated once mention.
+    pub(crate) fn fixed_mentions(&self, field: FieldId) -> Deps {
+        let is_fixed =
+            |mention| self.plan[field].fixed.contains(&mention) && !self.plan[mention].taken;
+        self.mentions_where(field, &[], is_fixed)
+    }
+
+    fn mentions_where(
+        &self,
+        id: FieldId,
+        overlay: &Overlay,
+        is_wanted: impl Fn(FieldId) -> bool,
+    ) -> Deps {
+        let field = &self.plan[id];
+        let mut cells = self.store.get_all(&field.mentions, overlay);
+        for (cell, &mention) in cells.iter_mut().zip(&field.mentions) {
+            // An empty cell will lead to the value that arrives. Only a struct is to keep that up.
+            let will_lead_on =
+                self.plan[mention].degrades() && !matches!(field.role, Role::State { .. });
+            cell.take_if(|cell| !is_wanted(mention) || (will_lead_on && cell.is_empty()));
+        }
+        Deps::new(id, cells, StoreGuard::new(&self.store))
     }
 
     /// Keeps up whatever a field depends on.
     pub(crate) fn needs(&self, field: FieldId) -> Deps {
-        self.deps(field, &self.plan[field].needs, true)
+        self.needs_with(field, &[])
     }
 
-    fn deps(&self, field: FieldId, of: &[FieldId], with_taken: bool) -> Deps {
-        let cell =
-            |id: &FieldId| (with_taken || !self.plan[*id].taken).then(|| self.store.get(*id))?;
-        Deps::new(field, of.iter().map(cell).collect(), StoreGuard::new(&self.store))
+    pub(crate) fn needs_with(&self, field: FieldId, overlay: &Overlay) -> Deps {
+        let cells = self.store.get_all(&self.plan[field].needs, overlay);
+        Deps::new(field, cells, StoreGuard::new(&self.store))
+    }
+
+    pub(crate) fn mentions_replaceable(&self, field: FieldId) -> bool {
+        self.plan[field].mentions.iter().any(|mention| self.plan[*mention].replaceable)
+    }
+
+    /// The first mention that differs from its cell in `old`, in a part that the field uses.
+    pub(crate) fn changed_mention(
+        &self,
+        id: FieldId,
+        old: &Deps,
+        overlay: &Overlay,
+        only_fixed: bool,
+    ) -> Option<FieldId> {
+        let (field, new) = (&self.plan[id], self.lasting_mentions(id, overlay));
+        let has_changed = |&(position, &mention): &(usize, &FieldId)| {
+            let Field { replaceable, keys, .. } = self.plan[mention];
+            if !replaceable
+                || old.has_the_cell_of(&new, position)
+                || (only_fixed && !field.fixed.contains(&mention))
+            {
+                return false;
+            }
+            // A value that has been healed is a change, however alike it looks.
+            let is_comparable = keys.plain && keys.on_error.is_none();
+            let same_parts = || {
+                self.steps[id].same_parts.is_some_and(|same| compare(|| same(old, &new, position)))
+            };
+            let same_whole = || {
+                self.are_equal(mention, old.cells[position].clone(), new.cells[position].clone())
+            };
+            !(is_comparable && (same_parts() || same_whole()))
+        };
+        field.mentions.iter().enumerate().find(has_changed).map(|(_, mention)| *mention)
+    }
+
+    /// Whether the field is plain data, and two of its values are equal.
+    pub(crate) fn are_equal(
+        &self,
+        field: FieldId,
+        old: Option<Arc<dyn Cell>>,
+        new: Option<Arc<dyn Cell>>,
+    ) -> bool {
+        let alone = |cell| Deps::new(field, vec![cell], StoreGuard::new(&self.store));
+        self.steps[field].equal.is_some_and(|equal| compare(|| equal(&alone(old), &alone(new))))
     }
 
     pub(crate) fn is_lone_shutdown_hook(&self, field: FieldId) -> bool {
@@ -67,4 +141,9 @@ impl Fields {
             _ => tracing::info_span!(target: "lifespan", "step", field, %action),
         }
     }
+}
+
+/// Calls a user's `PartialEq`. One that panics says that the values differ.
+fn compare(same: impl FnOnce() -> bool) -> bool {
+    catch_unwind(AssertUnwindSafe(same)).unwrap_or(false)
 }

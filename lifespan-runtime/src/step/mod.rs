@@ -25,5 +25,5 @@ pub(crate) use self::fields::Fields;
 pub use self::provider::Provider;
 pub(crate) use self::provider::{Omitted, implements};
 pub use self::retry::Retry;
-pub(crate) use self::store::{Store, StoreGuard};
+pub(crate) use self::store::{Generation, Overlay, Store, StoreGuard};
 pub use self::task::Task;

@@ -30,6 +30,13 @@ pub struct Retry {
     max_delay: Duration,
 }
 
+/// No further attempts, and the usual delays.
+impl Default for Retry {
+    fn default() -> Self {
+        Self::times(0)
+    }
+}
+
 impl Retry {
     /// That many more attempts after the first.
     pub const fn times(times: u32) -> Self {

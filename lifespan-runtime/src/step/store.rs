@@ -1,20 +1,46 @@
-//! Owns every field's cell, and gives one up only when nothing else can reach it.
+//! Owns every field's current cell, and gives one up only when nothing else can reach it.
 
 use std::pin::pin;
 use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use super::Cell;
-use super::drop_caught;
+use super::{Cell, drop_caught};
 use crate::base::sync::Mutex;
 use crate::plan::Plan;
 use crate::report::FieldId;
 
+/// By field, a cell that stands in for the store's. Fields past its end have none.
+pub(crate) type Overlay = [Option<Arc<dyn Cell>>];
+
 pub(crate) struct Store {
     pub(super) plan: Arc<Plan>,
-    cells: Vec<Mutex<Option<Arc<dyn Cell>>>>,
+    current: Mutex<Current>,
     let_go: Notify,
+    published: Notify,
+}
+
+struct Current {
+    /// How many publications there have been.
+    generation: u64,
+    fields: Vec<Published>,
+}
+
+#[derive(Default)]
+struct Published {
+    cell: Option<Arc<dyn Cell>>,
+    /// The generation that brought this cell.
+    since: u64,
+    /// Its value is dead, and stays only until `on_error = restart` has another.
+    is_lost: bool,
+}
+
+/// The replaceable values as one publication left them. It keeps them all from being released.
+pub(crate) struct Generation {
+    pub(crate) number: u64,
+    pub(crate) cells: Vec<Option<Arc<dyn Cell>>>,
+    pub(crate) lost: Vec<FieldId>,
+    _guard: StoreGuard,
 }
 
 /// Something can still reach the cell.
@@ -22,22 +48,37 @@ pub(crate) struct InUse;
 
 impl Store {
     pub(crate) fn new(plan: Arc<Plan>) -> Self {
-        Self { cells: plan.iter().map(|_| Mutex::new(None)).collect(), plan, let_go: Notify::new() }
+        let fields = plan.iter().map(|_| Published::default()).collect();
+        let current = Mutex::new(Current { generation: 0, fields });
+        Self { plan, current, let_go: Notify::new(), published: Notify::new() }
     }
 
     pub(crate) fn put(&self, field: FieldId, cell: Arc<dyn Cell>) {
-        let _replaced = self.cells[field].lock().replace(cell);
+        let _replaced = self.current.lock().fields[field].cell.replace(cell);
     }
 
     /// Keep the clone beside a [`StoreGuard`], unless it is dropped right away.
     pub(crate) fn get(&self, field: FieldId) -> Option<Arc<dyn Cell>> {
-        self.cells[field].lock().clone()
+        self.current.lock().fields[field].cell.clone()
+    }
+
+    /// The cells of `fields` at one moment, or what `overlay` has in their place.
+    pub(crate) fn get_all(
+        &self,
+        fields: &[FieldId],
+        overlay: &Overlay,
+    ) -> Vec<Option<Arc<dyn Cell>>> {
+        let current = self.current.lock();
+        let cell = |id: &FieldId| {
+            overlay.get(*id).cloned().flatten().or_else(|| current.fields[*id].cell.clone())
+        };
+        fields.iter().map(cell).collect()
     }
 
     /// The only `Arc` of the cell, if there is a cell. Clones are made under the same lock, so
     /// none can be handed out afterwards.
     pub(crate) fn try_remove(&self, field: FieldId) -> Result<Option<Arc<dyn Cell>>, InUse> {
-        let mut cell = self.cells[field].lock();
+        let cell = &mut self.current.lock().fields[field].cell;
         if cell.as_mut().is_some_and(|cell| Arc::get_mut(cell).is_none()) {
             return Err(InUse);
         }
@@ -45,12 +86,67 @@ impl Store {
     }
 
     pub(crate) async fn remove(&self, field: FieldId) -> Option<Arc<dyn Cell>> {
-        loop {
-            let let_go = pin!(self.let_go.notified());
-            match self.try_remove(field) {
-                Ok(cell) => return cell,
-                Err(InUse) => let_go.await,
-            }
+        self.once_let_go(|| self.try_remove(field).ok()).await
+    }
+
+    /// Calls `is_free` whenever some holder has dropped its cells, until it gives a value.
+    pub(crate) async fn once_let_go<T>(&self, is_free: impl FnMut() -> Option<T>) -> T {
+        retry_on(&self.let_go, is_free).await
+    }
+}
+
+/// Generations.
+impl Store {
+    /// Begins a generation, in which `cells` are current and `lost` is dead. Gives the old cells in
+    /// their place.
+    pub(crate) fn publish(&self, cells: &mut Overlay, lost: Option<FieldId>) {
+        let mut current = self.current.lock();
+        current.generation += 1;
+        let since = current.generation;
+        for (published, cell) in
+            current.fields.iter_mut().zip(cells).filter(|(_, cell)| cell.is_some())
+        {
+            std::mem::swap(&mut published.cell, cell);
+            (published.since, published.is_lost) = (since, false);
+        }
+        lost.into_iter().for_each(|field| current.fields[field].is_lost = true);
+    }
+
+    /// Wakes those who wait for a change. Call it once links give the new generation too.
+    pub(crate) fn announce(&self) {
+        self.published.notify_waiters();
+    }
+
+    pub(crate) fn generation(self: &Arc<Self>) -> Generation {
+        let (current, _guard) = (self.current.lock(), StoreGuard::new(self));
+        let (mut cells, mut lost) = (Vec::new(), Vec::new());
+        for &id in &self.plan.replaceable {
+            cells.resize(id, None);
+            cells.push(current.fields[id].cell.clone());
+            lost.extend(current.fields[id].is_lost.then_some(id));
+        }
+        Generation { number: current.generation, cells, lost, _guard }
+    }
+
+    /// The generation that brought the field's current cell.
+    pub(crate) fn since(&self, field: FieldId) -> u64 {
+        self.current.lock().fields[field].since
+    }
+
+    /// Resolves once any of `fields` has been replaced after `generation`.
+    pub(crate) async fn replaced(&self, fields: &[FieldId], generation: u64) {
+        let any = || fields.iter().any(|field| self.since(*field) > generation).then_some(());
+        retry_on(&self.published, any).await;
+    }
+}
+
+async fn retry_on<T>(news: &Notify, mut attempt: impl FnMut() -> Option<T>) -> T {
+    loop {
+        // Made first, so that news that come during the attempt are not missed.
+        let news = pin!(news.notified());
+        match attempt() {
+            Some(done) => return done,
+            None => news.await,
         }
     }
 }
@@ -58,8 +154,8 @@ impl Store {
 /// Values are left here only if the runtime ended before the teardown did.
 impl Drop for Store {
     fn drop(&mut self) {
-        for cell in self.cells.iter().rev() {
-            let _ = drop_caught(cell.lock().take());
+        for field in std::mem::take(&mut self.current.lock().fields).into_iter().rev() {
+            let _ = drop_caught(field);
         }
     }
 }

@@ -6,7 +6,7 @@ use tonic::{Code, Extensions, Status};
 use crate::per_request::PerRequest;
 use crate::per_request::upload::ReadAhead;
 use crate::per_request::{RequestHead, RequestScope};
-use crate::state::{Contains, Lifespan, Link, RequestKey, Unavailable};
+use crate::state::{Contains, Extractor, Handle, Key, Lifespan, Link, RequestKey, Unavailable};
 
 /// The call's URI, which a `tonic::Request` no longer has.
 #[derive(Clone)]
@@ -27,6 +27,43 @@ impl<K: RequestKey> RequestExtractor for PerRequest<'_, K> {
 }
 
 impl<A: Lifespan> Link<A> {
+    /// Like [`get`](Self::get), in the generation of this gRPC call. However often a call asks, and
+    /// whatever is reloaded meanwhile, it sees the same values, and so do its per-request fields.
+    ///
+    /// ```
+    /// # use lifespan::{Link, lifespan};
+    /// # use tonic::{Request, Status};
+    /// #[lifespan]
+    /// struct App {
+    ///     #[resource(acquire = 100, reload)]
+    ///     limit: usize,
+    /// }
+    ///
+    /// fn fits(link: Link<App>, request: &Request<String>) -> Result<bool, Status> {
+    ///     assert_eq!(*link.get_for(request)?.limit(), *link.field_for::<app::Limit>(request)?);
+    ///     Ok(request.get_ref().len() <= *link.get_for(request)?.limit())
+    /// }
+    /// # fn main() {}
+    /// ```
+    pub fn get_for(
+        &self,
+        request: &tonic::Request<impl Sized>,
+    ) -> Result<Handle<'_, A>, Unavailable> {
+        self.pinned(|| request.extensions().get().map(RequestScope::pin))
+    }
+
+    /// Like [`field`](Self::field), in the generation of this gRPC call; see
+    /// [`get_for`](Self::get_for).
+    pub fn field_for<E: Extractor>(
+        &self,
+        request: &tonic::Request<impl Sized>,
+    ) -> Result<Handle<'_, E::Key>, Unavailable>
+    where
+        A: Contains<<E::Key as Key>::State>,
+    {
+        self.project().pinned(|| request.extensions().get().map(RequestScope::pin))
+    }
+
     /// The value of a `#[per_request]` field for this gRPC call, named by its extractor.
     ///
     /// It is released when the method returns, and its `outcome` is a success only if that is `Ok`.

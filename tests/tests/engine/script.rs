@@ -201,6 +201,10 @@ impl Script {
         }
     }
 
+    pub fn forget(self) {
+        self.0.events.lock().unwrap().clear();
+    }
+
     /// What has happened, as `a, b, c`.
     pub fn events(self) -> String {
         let events = self.0.events.lock().unwrap();

@@ -87,7 +87,7 @@ struct Service {
     queue: mpsc::Receiver<u8>,
     #[task(run = { stop.await; queue.close() }, take = [queue])]
     consumer: Task,
-    #[task(run = produce(jobs, stop).await?)]
+    #[task(run = produce(jobs, stop).await?, after = [consumer])]
     producer: Task,
     #[task(run = (), once)]
     warm_up: Task,

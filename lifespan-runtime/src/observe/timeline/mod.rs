@@ -9,7 +9,7 @@ use std::time::Duration;
 pub(crate) use self::path::concurrent_plan;
 pub(crate) use self::recorder::Recorder;
 
-/// The steps of one start or one stop, from [`Builder::on_timeline`](crate::Builder::on_timeline).
+/// The steps of one start, reload or stop, from [`Builder::on_timeline`](crate::Builder::on_timeline).
 ///
 /// `Display` draws them as bars, solid on the critical path.
 ///
@@ -55,6 +55,8 @@ enum Subject {
     Start,
     FailedStart,
     InterruptedStart,
+    Reload,
+    FailedReload,
     Stop,
 }
 
@@ -69,9 +71,14 @@ struct Bar {
 }
 
 impl Timeline {
-    /// Whether this is a start, completed or not, rather than a stop.
+    /// Whether this is a start, completed or not.
     pub fn is_start(&self) -> bool {
-        self.subject != Subject::Stop
+        self.subject != Subject::Stop && !self.is_reload()
+    }
+
+    /// Whether this is a reload, published or not.
+    pub fn is_reload(&self) -> bool {
+        matches!(self.subject, Subject::Reload | Subject::FailedReload)
     }
 
     /// How long the whole start or stop took.

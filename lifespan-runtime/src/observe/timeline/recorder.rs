@@ -21,6 +21,7 @@ pub(crate) struct Recorder {
     concurrent: Plan,
     ids: HashMap<String, FieldId>,
     phase: Phase,
+    is_reloading: bool,
     /// When the start began and then, once that has been drawn, the stop.
     began: Instant,
     /// When the last wait or task of the stop ended.
@@ -38,7 +39,18 @@ impl Recorder {
         let ids = plan.iter().rev().map(|(id, field)| (field.path.clone(), id)).collect();
         let (now, phase) = (Instant::now(), Phase::Starting);
         let (bars, steps, notes) = Default::default();
-        Self { plan, concurrent, ids, phase, began: now, latest: now, bars, steps, notes }
+        Self {
+            plan,
+            concurrent,
+            ids,
+            phase,
+            is_reloading: false,
+            began: now,
+            latest: now,
+            bars,
+            steps,
+            notes,
+        }
     }
 
     /// Gives a timeline if `event` completes one.
@@ -70,6 +82,28 @@ impl Recorder {
                 if to == Status::Off && bar.took < NOTICEABLE {
                     self.steps.remove(position);
                 }
+            }
+            (Event::ReloadBegan { .. }, _) => {
+                self.steps.clear();
+                (self.began, self.is_reloading) = (now, true);
+            }
+            (Event::Step { field, action: Action::Acquire, took, succeeded }, Phase::Ready)
+                if self.is_reloading =>
+            {
+                let note = if succeeded { "unchanged" } else { "failed" };
+                self.steps.push((self.ids[field], Bar { note, ..self.bar(field, took) }));
+            }
+            (Event::Reload { whole, replaced, succeeded, .. }, _) => {
+                self.is_reloading = false;
+                let acquired = self.steps.iter_mut().filter(|(_, bar)| bar.note != "failed");
+                for (_, bar) in
+                    acquired.filter(|(_, bar)| !succeeded || replaced.contains(&bar.name))
+                {
+                    bar.note = if succeeded { "replaced" } else { "" };
+                }
+                let subject = if succeeded { Subject::Reload } else { Subject::FailedReload };
+                // A timer that finds nothing new would fill the log.
+                return (whole || !succeeded || !replaced.is_empty()).then(|| self.draw(subject));
             }
             (Event::RequestsEnded { .. }, Phase::Stopping) => self.wait("(requests)"),
             (Event::TaskStopped { field, took, .. }, _) => {
@@ -150,6 +184,12 @@ impl Recorder {
         }
         let critical = slowest_chain(&self.concurrent, &by_field);
         let saving = slowest_chain(&self.plan, &by_field).took.saturating_sub(critical.took);
+        // A reload acquires one field at a time, even under `concurrent`.
+        let saving = if self.phase == Phase::Ready && subject != Subject::Start {
+            Duration::ZERO
+        } else {
+            saving
+        };
         let steps = steps.into_iter().filter_map(|(id, bar)| {
             let has_work = matches!(self.plan[id].role, Role::Resource | Role::Hook);
             let critical = critical.members[id] && !bar.took.is_zero();

@@ -13,6 +13,8 @@ impl fmt::Display for Timeline {
             Subject::Start => "started in",
             Subject::FailedStart => "failed to start after",
             Subject::InterruptedStart => "was stopped during its start, after",
+            Subject::Reload => "reloaded in",
+            Subject::FailedReload => "failed to reload after",
             Subject::Stop => "stopped in",
         };
         write!(f, "{} {verb} {}", self.state, rounded(self.took))?;

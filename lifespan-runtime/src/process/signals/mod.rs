@@ -7,6 +7,7 @@ mod deadline;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -16,6 +17,7 @@ use self::deadline::Deadline;
 use crate::base::output::say;
 use crate::base::sync::Mutex;
 use crate::report::{Cause, Control, Signal};
+use crate::state::Reloads;
 
 /// Signals this close together are one, since a wrapper forwards what its process group also got.
 const ECHO: Duration = Duration::from_millis(100);
@@ -51,6 +53,8 @@ struct Registered {
     interest: Interest,
     control: Control,
     deadline: Deadline,
+    /// Set if SIGHUP asks it for a reload, and not to stop.
+    on_hang_up: Option<Arc<Reloads>>,
     /// 1 once a signal has asked it to stop, 2 once it is hurried.
     urgency: u32,
     /// The process is meant to end with this run.
@@ -62,6 +66,7 @@ pub(crate) fn listen(
     control: &Control,
     interest: Interest,
     stop_timeout: Duration,
+    on_hang_up: Option<Arc<Reloads>>,
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut signals = SIGNALS.lock();
     signals.catch_up();
@@ -79,6 +84,7 @@ pub(crate) fn listen(
         interest,
         control: control.clone(),
         deadline: Deadline::new(stop_timeout),
+        on_hang_up,
         urgency: 0,
         ends_the_process: false,
     }));
@@ -104,6 +110,13 @@ impl Signals {
     }
 
     fn receive(&mut self, signal: Signal) {
+        let runs = self.runs.iter().filter(|(_, run)| run.interest == Interest::Always);
+        let reloading: Vec<_> = runs.filter_map(|(_, run)| run.on_hang_up.as_ref()).collect();
+        if signal == Signal::HANG_UP && !reloading.is_empty() {
+            return reloading
+                .iter()
+                .for_each(|reloads| reloads.ask(|request| request.whole = true));
+        }
         let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
         if self.any_takes_signals() {
             self.stop(Interest::Always, signal, is_echo);

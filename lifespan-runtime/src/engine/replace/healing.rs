@@ -1,0 +1,128 @@
+//! Which fields need another value though nobody has asked for one, and when each is due.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::super::Engine;
+use super::super::record::Condition;
+use super::replacement::Replacement;
+use crate::base::sync::Mutex;
+use crate::plan::OnChange;
+use crate::report::{FieldId, Flag};
+use crate::step::Overlay;
+
+/// A value that is lost this soon after its healing makes the next backoff start one step higher.
+/// Otherwise a server that accepts and hangs up would be called ten times a second.
+const SHORT_LIVED: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(in crate::engine) struct Healing {
+    fields: Mutex<BTreeMap<FieldId, Backoff>>,
+    pub(super) changed: Notify,
+}
+
+#[derive(Default)]
+struct Backoff {
+    /// `None` while the field needs nothing.
+    due: Option<Instant>,
+    /// How many attempts have failed since it last needed nothing.
+    failures: usize,
+    /// How many values in a row were short-lived.
+    relapses: usize,
+    healed: Option<Instant>,
+}
+
+impl Healing {
+    pub(super) fn next(&self) -> Option<(Instant, FieldId)> {
+        self.fields.lock().iter().filter_map(|(id, backoff)| Some((backoff.due?, *id))).min()
+    }
+
+    fn update(&self, id: FieldId, change: impl FnOnce(&mut Backoff)) {
+        change(self.fields.lock().entry(id).or_default());
+        self.changed.notify_one();
+    }
+}
+
+impl Engine {
+    /// The field's value is dead: new handles no longer get it, and another is acquired.
+    pub(in crate::engine) fn withdraw(&self, id: FieldId) {
+        Replacement::new(self).withdraw(id);
+        if self.fields.plan[id].restarts() {
+            self.fields.reporter.set_status(id, self.fields.plan[id].unwell());
+            self.heal_later(id, Condition::Lost);
+        }
+    }
+
+    pub(in crate::engine) fn heal_later(&self, id: FieldId, condition: Condition) {
+        self.records[id].state().condition = condition;
+        self.healing.update(id, |backoff| {
+            let was_short_lived =
+                backoff.healed.take().is_some_and(|at| at.elapsed() < SHORT_LIVED);
+            backoff.relapses = if was_short_lived { backoff.relapses + 1 } else { 0 };
+            backoff.failures = 0;
+            backoff.due = Some(self.due(id, backoff));
+        });
+    }
+
+    pub(super) async fn heal(&self, id: FieldId) {
+        // A reload or a check that passed may have mended it meanwhile.
+        let is_well = self.records[id].state().condition == Condition::Well;
+        let is_needed = !is_well || self.changed_mention(id, &[]).is_some();
+        self.healing.update(id, |backoff| backoff.due = None);
+        let failed = is_needed && Replacement::new(self).heal(id).await.is_err();
+        self.healing.update(id, |backoff| {
+            if failed {
+                backoff.failures += 1;
+                backoff.due = Some(self.due(id, backoff));
+            } else if is_needed {
+                (backoff.failures, backoff.healed) = (0, Some(Instant::now()));
+            }
+        });
+    }
+
+    fn due(&self, id: FieldId, backoff: &Backoff) -> Instant {
+        let mut delays = self.fields.options(id).retry.unwrap_or_default().delays();
+        // By then any delay has reached its longest.
+        let step = (backoff.failures + backoff.relapses).min(64);
+        Instant::now() + delays.nth(step).unwrap_or_default()
+    }
+
+    /// A mention that is no longer what the field was built from, once `staged` is published.
+    pub(super) fn changed_mention(&self, id: FieldId, staged: &Overlay) -> Option<FieldId> {
+        let state = self.records[id].state();
+        let (built_from, only_fixed) = (state.built_from.get()?, state.only_fixed);
+        drop(state);
+        self.fields.changed_mention(id, &built_from, staged, only_fixed)
+    }
+
+    /// After a publication. A field with `keep` is only marked. One with `rebuild` can be outdated
+    /// only by a loss, which does not wait for it, so it is rebuilt next.
+    pub(super) fn note_outdated_fields(&self) {
+        let reporter = &self.fields.reporter;
+        for (id, field) in self.fields.plan.iter() {
+            let state = self.records[id].state();
+            let (built_from, only_fixed) = (state.built_from.clone(), state.only_fixed);
+            drop(state);
+            // A task that is running watches its own mentions.
+            let Some(on_change) =
+                field.keys.on_change.filter(|_| built_from.get().is_some() || !only_fixed)
+            else {
+                continue;
+            };
+            let changed = self.changed_mention(id, &[]);
+            match on_change {
+                OnChange::Keep => reporter.set_outdated(id, changed),
+                OnChange::Rebuild => _ = reporter.flag(id, Flag::Outdated, changed.is_some()),
+            }
+            if changed.is_some() && only_fixed {
+                // They were kept only to be compared, and must not hold up a release.
+                built_from.set(None);
+            } else if changed.is_some() && on_change == OnChange::Rebuild {
+                self.healing.update(id, |backoff| _ = backoff.due.get_or_insert_with(Instant::now));
+            }
+        }
+    }
+}
