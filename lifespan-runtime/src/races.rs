@@ -1,7 +1,9 @@
-//! The leases and the stop under shuttle, which interleaves threads at every lock and atomic of
+//! The leases, the publication and the stop under shuttle, which interleaves threads at every lock and atomic of
 //! [`sync`](crate::base::sync).
 //!
 //! No timer ever fires here, so a wake-up that is lost shows as a deadlock.
+
+mod publication;
 
 use std::future::pending;
 use std::sync::atomic::AtomicBool;
@@ -45,9 +47,7 @@ struct Service {
 impl Service {
     fn new() -> Self {
         let open = Arc::new(AtomicBool::new(true));
-        let (plan, steps) = Plan::new(App::table());
-        let reporter = Reporter::new("App", plan.paths(), Control::default(), Vec::new());
-        let fields = Fields::new(plan.into(), steps, Duration::MAX, reporter.into());
+        let fields = fields_of::<App>();
         Scopes::new(&fields.plan).open(&fields, 0, Builder::from(App::builder(open.clone())).given);
         let links = Reservation::new();
         let access = Access::new(fields, links.0, Arc::default());
@@ -71,22 +71,26 @@ impl Service {
 
     /// The real Stopping phase, after which nothing may be in use.
     fn stop(&mut self) {
-        let mut budget = Budget::new(
-            Duration::from_secs(25),
-            Duration::ZERO,
-            Default::default(),
-            &Control::default(),
-        );
-        let links = self.links.take().expect("a service stops once");
-        let (access, server_control, tasks) =
-            (&*self.access, &ServerControl::default(), &Tasks::default());
-        block_on(Stopping { access, server_control, tasks }.stop(&mut budget, links));
+        stop(&self.access, self.links.take().expect("a service stops once"));
         assert!(
             matches!(self.access.fields.store.try_remove(0), Ok(Some(_))),
             "the stop ended too soon"
         );
         self.open.store(false, SeqCst);
     }
+}
+
+fn fields_of<A: Lifespan>() -> Arc<Fields> {
+    let (plan, steps) = Plan::new(A::table());
+    let reporter = Reporter::new("App", plan.paths(), Control::default(), Vec::new());
+    Fields::new(plan.into(), steps, Duration::MAX, reporter.into())
+}
+
+fn stop(access: &Access, links: Reservation) {
+    let timeout = Duration::from_secs(25);
+    let mut budget = Budget::new(timeout, Duration::ZERO, Default::default(), &Control::default());
+    let (server_control, tasks) = (&ServerControl::default(), &Tasks::default());
+    block_on(Stopping { access, server_control, tasks }.stop(&mut budget, links));
 }
 
 fn use_it(handle: Handle<'_, app::key::Open>) {

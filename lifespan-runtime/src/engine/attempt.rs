@@ -5,6 +5,9 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use tokio::task::coop::unconstrained;
+
 use super::acquire_task::{AcquireTask, News};
 use super::field_reporter::FieldReporter;
 use super::limit::Limit;
@@ -13,9 +16,16 @@ use crate::base::sync::Mutex;
 use crate::base::time::RAISE_CHECK_TIMEOUT;
 use crate::plan::Role;
 use crate::report::{Action, FailureKind, FieldId, Problem};
-use crate::step::{Called, Cell, Code, Deps, Fields, Overlay, ProviderSlot, Value, drop_caught};
+use crate::step::{
+    Called, Cell, Code, Deps, Fields, Options, Overlay, ProviderSlot, Value, drop_caught, unbox,
+};
 
 pub(super) type Failed = (Action, Problem);
+
+/// For a helper that has failed or, with `None`, returned.
+fn helper_failure(ended: Option<Problem>) -> Failed {
+    (Action::Helper, ended.unwrap_or_else(AcquireTask::returned_early))
+}
 
 /// The cells that a value was built from, if any of them can be replaced. They are not released
 /// before it, and its `check` and its `release` see them. Clones share one place.
@@ -39,13 +49,15 @@ impl BuiltFrom {
 pub(super) struct Attempt {
     /// The value, until it is published and again once it is reclaimed.
     pub(super) cell: Option<Arc<dyn Cell>>,
-    /// Whether the field's release is still to be fields.
+    /// Whether the field's release is still to be run.
     pub(super) owes_release: bool,
     /// Whether `cx` was given something that is still to be unwound.
     pub(super) has_attachments: bool,
     pub(super) task: Option<AcquireTask>,
     pub(super) built_from: BuiltFrom,
     pub(super) provider: ProviderSlot,
+    /// Set if they were evaluated again for this attempt. They become the field's with its value.
+    pub(super) revised_options: Option<Options>,
     acquiring: bool,
     helper_returned: bool,
     step: Option<StepTask>,
@@ -61,6 +73,7 @@ impl Attempt {
             task: None,
             built_from: BuiltFrom::default(),
             provider: ProviderSlot::default(),
+            revised_options: None,
             acquiring: false,
             helper_returned: false,
             step: None,
@@ -83,6 +96,29 @@ impl Attempt {
         let FieldReporter { fields, id, .. } = &self.reporter;
         let deps = self.built_from.get().unwrap_or_else(|| fields.lasting_mentions(*id, &[]));
         deps.with_provider(&self.provider)
+    }
+
+    pub(super) fn options(&self) -> Options {
+        let FieldReporter { fields, id, .. } = &self.reporter;
+        self.revised_options.clone().unwrap_or_else(|| fields.options(*id))
+    }
+
+    /// Evaluates `retry` and the timeouts again, if they may mention a value that has changed.
+    pub(super) async fn revise_options(&mut self, staged: &Overlay) -> Result<(), Failed> {
+        let FieldReporter { fields, id, .. } = self.reporter.clone();
+        // The same code evaluates `when`, which may mention a value that has since been taken.
+        let mentions_taken = fields.plan[id].mentions.iter().any(|it| fields.plan[*it].taken);
+        let code = fields.steps[id].options;
+        let Some(code) = code.filter(|_| fields.mentions_replaceable(id) && !mentions_taken) else {
+            return Ok(());
+        };
+        let (action, deps) = (Action::Configure, fields.mentions(id, staged));
+        self.step = Some(StepTask::spawn(code, action, deps, fields.span(id, action)));
+        let evaluated = StepTask::finish_within(&mut self.step, &Limit::of_a_step(&fields)).await;
+        let options = evaluated.map_err(|problem| (action, problem))?.map(unbox::<Options>);
+        // Only the first `when` counts, and after one that is false no other key is evaluated.
+        self.revised_options = options.filter(|options| !options.off);
+        Ok(())
     }
 
     /// Runs `options` or `check`.
@@ -124,27 +160,29 @@ impl Attempt {
             .bound(self.next_event())
             .await
             .map_err(|problem| (Action::Acquire, problem))??;
-        let returned_early = || (Action::Helper, AcquireTask::returned_early());
         if self.helper_returned {
-            return Err(returned_early());
+            return Err(helper_failure(None));
         }
 
         if let Some(check) = fields.steps[id].check {
             self.begin_step(check, Action::Check);
-            let own =
-                fields.options(id).check_timeout.map(|it| Limit::new(it, RAISE_CHECK_TIMEOUT));
+            let own = self.options().check_timeout.map(|it| Limit::new(it, RAISE_CHECK_TIMEOUT));
             let limit = &limit.clone().or_sooner(own);
             tokio::select! {
                 biased;
-                ended = AcquireTask::helper_ended(&mut self.task) => {
-                    return Err(ended.map_or_else(returned_early, |problem| (Action::Helper, problem)));
-                }
+                ended = AcquireTask::helper_ended(&mut self.task) => return Err(helper_failure(ended)),
                 checked = StepTask::finish_within(&mut self.step, limit) => {
                     checked.map_err(|problem| (Action::Check, problem))?;
                 }
             }
         }
         Ok(given)
+    }
+
+    /// Fails if a helper has ended since the value was acquired.
+    pub(super) fn check_helpers(&mut self) -> Result<(), Failed> {
+        let ended = unconstrained(AcquireTask::helper_ended(&mut self.task)).now_or_never();
+        ended.map_or(Ok(()), |ended| Err(helper_failure(ended)))
     }
 
     /// Gives a mount's value, which is for the engine and not for a cell.

@@ -137,6 +137,11 @@ impl Discarded {
         waiting.filter_map(|(_, it)| it.unreported_since.take_if(is_overdue)).count() > 0
     }
 
+    /// Whether [`Self::newly_overdue`] may yet have one to tell of.
+    pub(super) fn any_unreported(&self) -> bool {
+        self.count(|it| it.has_teardown && it.is_held() && it.unreported_since.is_some()) > 0
+    }
+
     fn count(&self, counts: impl Fn(&Progress) -> bool) -> usize {
         self.0.lock().attempts.iter().filter(|(_, attempt)| counts(attempt)).count()
     }
@@ -148,6 +153,14 @@ impl Discarded {
         }
         self.0.lock().out_of_time.iter().for_each(CancellationToken::cancel);
         timeout(3 * GRACE, self.join(false)).await.is_ok()
+    }
+
+    /// The end of one that has come free, and is being released.
+    pub(super) fn release_in_progress(&self) -> Option<CancellationToken> {
+        let list = self.0.lock();
+        let mut free =
+            list.attempts.iter().filter(|(_, it)| it.settled.is_cancelled() && !it.is_held());
+        free.find_map(|(_, it)| (!it.ended.is_cancelled()).then(|| it.ended.clone()))
     }
 
     /// Cancel safe.

@@ -44,11 +44,12 @@ impl Attempt {
             };
         let work = async {
             let released = self.release_value(limit).await;
-            self.wind_down(limit).await && released
+            let wound_down = self.wind_down(limit).await;
+            let provider = std::mem::take(&mut self.provider);
+            self.reporter.released(drop_caught(provider)) && wound_down && released
         };
         let succeeded = reporter.watch(Action::Release, work).await;
         self.built_from.set(None);
-        self.provider = Default::default();
         if is_a_step || !succeeded {
             reporter.fields.reporter.step(reporter.id, Action::Release, began.elapsed(), succeeded);
         }
@@ -115,7 +116,7 @@ struct Releasing {
     // Dropped first: if the runtime has ended, `reporter` may be the last owner of the store, which
     // then drops the earlier fields.
     own: Option<Value>,
-    /// Until it has fields.
+    /// Until it has run.
     release: Option<Release>,
     may_block: bool,
     mentions: Option<Deps>,

@@ -34,7 +34,7 @@ pub(super) enum Acquired {
 impl Acquisition<'_> {
     pub(super) async fn with_retries(&mut self) -> Acquired {
         let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
-        let retry = fields.options(id).retry.unwrap_or_default();
+        let retry = self.attempt.options().retry.unwrap_or_default();
         let mut delays = retry.delays().take(retry.times as usize);
         loop {
             let (action, problem) = match self.try_once().await {
@@ -54,7 +54,7 @@ impl Acquisition<'_> {
         let (reporter, fields) = (self.attempt.reporter.clone(), &self.engine.fields);
         let discarded = &self.engine.records[reporter.id].discarded;
         discarded.check_room().map_err(|problem| (Action::Acquire, problem))?;
-        let limit = match fields.options(reporter.id).timeout {
+        let limit = match self.attempt.options().timeout {
             Some(timeout) => Limit::new(timeout, RAISE_TIMEOUT),
             None => Limit::of_a_step(fields),
         };
@@ -71,6 +71,7 @@ impl Acquisition<'_> {
         self.attempt.abandon();
         let wait = async {
             let failed = std::mem::replace(self.attempt, Attempt::new(fields, id));
+            self.attempt.revised_options.clone_from(&failed.revised_options);
             self.engine.discard(failed).unwound().await;
             if !delay.is_zero() {
                 sleep(delay).await;

@@ -30,8 +30,8 @@ impl<'e> Life<'e> {
         // The attempt has its own clone, if a value was built from these cells.
         self.record.state().built_from = Default::default();
         let is_down = self.release_in_turn().await;
-        let kept =
-            (!is_down).then(|| Box::new(Kept { _needs: self.fields.needs(self.id), life: self }));
+        let kept = (!is_down)
+            .then(|| Box::new(Kept { _needs: self.fields.needs_when_kept(self.id), life: self }));
         turns.down(field);
         kept
     }
@@ -90,6 +90,15 @@ pub(super) async fn release_late(mut kept: Vec<Kept<'_>>) {
     while !kept.is_empty() {
         let waits = kept.iter_mut().map(|kept| Box::pin(kept.life.until_free()));
         let (cell, position, _) = select_all(waits).await;
+        // An old value is released in a task of its own. One of a later field goes first, and may
+        // free fields that are to go before this one.
+        let mut later = kept[..position].iter();
+        if let Some(ended) = later.find_map(|it| it.life.record.discarded.release_in_progress()) {
+            let Life { fields, id, .. } = kept[position].life;
+            cell.into_iter().for_each(|cell| fields.store.put(id, cell));
+            ended.cancelled().await;
+            continue;
+        }
         let mut free = kept.remove(position);
         let limit = Limit::of_a_release(free.life.fields, free.life.id);
         free.life.release(cell, &limit).await;

@@ -45,6 +45,8 @@ impl Life<'_> {
         old.cell = replaced.filter(|cell| !cell.is_empty());
         self.engine.turns.owe(self.id, self.attempt.has_teardown(None) || old.has_teardown(None));
         self.engine.discard(old);
+        // Only now, so that the old value is released under its own `release_timeout`.
+        self.fields.revise_options(self.id, self.attempt.revised_options.take());
     }
 
     /// Runs the current value's checks, and hears of the end of its helpers. It never returns.

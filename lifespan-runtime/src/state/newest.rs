@@ -23,7 +23,8 @@ impl<A: Lifespan> Newest<A> {
     }
 
     pub(crate) fn get(&self) -> Handle<'_, A> {
-        self.0.lock().clone()
+        // Links give a new generation a moment before this is told of it.
+        Handle::latest(&self.0.lock())
     }
 }
 

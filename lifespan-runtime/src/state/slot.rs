@@ -26,7 +26,7 @@ pub(crate) struct Slot {
 #[repr(align(128))]
 struct Memory {
     number: usize,
-    /// Goes up whenever the views are replaced or closed, which outdates every shortcut.
+    /// Goes up whenever the views are outdated, replaced or closed, which outdates every shortcut.
     stamp: AtomicU64,
     shards: Sharded<Padded<Mutex<Option<Arc<View>>>>>,
 }
@@ -54,7 +54,7 @@ impl Slot {
     ) -> Result<Arc<Lease<V>>, Reason> {
         // Under the shard's lock, so that no lease is made after the links have closed.
         let shard = self.memory.shards.mine().0.lock();
-        let view = shard.as_ref().filter(|view| view.run == self.run).ok_or(Reason::Stopped)?;
+        let view = self.up_to_date(&shard)?;
         let lease = view.lease(scope, position)?;
         shortcuts::remember(
             self.place(view.stamp, scope, position),
@@ -69,12 +69,29 @@ impl Slot {
     }
 
     pub(super) fn view(self) -> Result<Arc<View>, Reason> {
-        let shard = self.memory.shards.mine().0.lock();
-        shard.clone().filter(|view| view.run == self.run).ok_or(Reason::Stopped)
+        self.up_to_date(&self.memory.shards.mine().0.lock())
+    }
+
+    /// The shard's view or, during a publication, a new one of whatever the store has by now.
+    fn up_to_date(self, shard: &Option<Arc<View>>) -> Result<Arc<View>, Reason> {
+        let view = shard.as_ref().filter(|view| view.run == self.run).ok_or(Reason::Stopped)?;
+        if view.stamp == self.memory.stamp.load(Acquire) {
+            return Ok(view.clone());
+        }
+        let generation = Arc::new(view.access.fields.store.generation());
+        // With the outdated stamp, so that no shortcut to its leases is followed.
+        Ok(View::new(&view.access, &generation, self.run, view.stamp))
     }
 
     pub(crate) fn access(self) -> Option<Arc<Access>> {
-        self.view().ok().map(|view| view.access.clone())
+        let shard = self.memory.shards.mine().0.lock();
+        shard.as_ref().filter(|view| view.run == self.run).map(|view| view.access.clone())
+    }
+
+    /// Makes links ask the store until the next [`Self::refresh`]. Call it before a publication:
+    /// tasks and `Handle::latest` read the store, and links must not lag behind them.
+    pub(crate) fn outdate(self) {
+        self.memory.stamp.store(self.memory.stamp.load(Relaxed) + 1, Release);
     }
 
     /// Makes links give the store's current generation, unless they are closed.
@@ -82,7 +99,7 @@ impl Slot {
         self.access().into_iter().for_each(|access| self.show(Some(&access)));
     }
 
-    /// With every shard locked, so that no thread sees the old generation after any has seen the new.
+    /// With every shard locked, so that the views and the stamp change together.
     fn show(self, access: Option<&Arc<Access>>) {
         let shown = access.map(|access| (access, Arc::new(access.fields.store.generation())));
         let mut shards: Vec<_> = self.memory.shards.iter().map(|shard| shard.0.lock()).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Access, Lease, Origin, Reason, Slot};
 use crate::base::sync::Mutex;
+use crate::base::tracker::{Label, Ticket};
 use crate::plan::ScopeId;
 use crate::step::Generation;
 
@@ -18,6 +19,8 @@ pub(crate) struct View {
     leases: Mutex<Vec<Vec<Option<AnyLease>>>>,
     pub(crate) generation: Arc<Generation>,
     pub(super) access: Arc<Access>,
+    /// Makes the stop wait for a view that holds values, even before it has made a lease.
+    _ticket: Option<Ticket>,
 }
 
 impl View {
@@ -28,7 +31,9 @@ impl View {
         stamp: u64,
     ) -> Arc<Self> {
         let (access, generation) = (access.clone(), generation.clone());
-        Arc::new(Self { run, stamp, leases: Mutex::default(), generation, access })
+        let _ticket =
+            (!generation.cells.is_empty()).then(|| access.leases.ticket(Label::default()));
+        Arc::new(Self { run, stamp, leases: Mutex::default(), generation, access, _ticket })
     }
 
     pub(super) fn lease<V: Send + Sync + 'static>(

@@ -1,5 +1,6 @@
 //! The fields of one run: their plan, their code, their settings and their values.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use tracing::Span;
 
 use super::{Cell, Deps, Options, Overlay, Steps, Store, StoreGuard};
+use crate::base::sync::Mutex;
 use crate::plan::{Field, Plan, Role};
 use crate::report::{Action, FieldId, Reporter};
 
@@ -16,6 +18,8 @@ pub(crate) struct Fields {
     pub(crate) steps: Vec<Steps>,
     /// Set at the field's turn, unless it is overridden or in a struct that is switched off.
     pub(crate) options: Box<[OnceLock<Options>]>,
+    /// What stands in for `options` once a field has been rebuilt.
+    revised_options: Mutex<BTreeMap<FieldId, Options>>,
     pub(crate) step_timeout: Duration,
     pub(crate) store: Arc<Store>,
     pub(crate) reporter: Arc<Reporter>,
@@ -30,12 +34,18 @@ impl Fields {
     ) -> Arc<Self> {
         let options = plan.iter().map(|_| OnceLock::new()).collect();
         let store = Arc::new(Store::new(plan.clone()));
-        Arc::new(Self { plan, steps, options, step_timeout, store, reporter })
+        let revised_options = Mutex::default();
+        Arc::new(Self { plan, steps, options, revised_options, step_timeout, store, reporter })
     }
 
-    /// The defaults, until the field's own have been evaluated.
+    /// Those of the field's current value, or the defaults until they have been evaluated.
     pub(crate) fn options(&self, field: FieldId) -> Options {
-        self.options[field].get().cloned().unwrap_or_default()
+        let revised = self.revised_options.lock().get(&field).cloned();
+        revised.or_else(|| self.options[field].get().cloned()).unwrap_or_default()
+    }
+
+    pub(crate) fn revise_options(&self, field: FieldId, options: Option<Options>) {
+        self.revised_options.lock().extend(options.map(|options| (field, options)));
     }
 
     /// The cells that a field's code mentions: the current ones, or those of `overlay`.
@@ -75,6 +85,17 @@ impl Fields {
     /// Keeps up whatever a field depends on.
     pub(crate) fn needs(&self, field: FieldId) -> Deps {
         self.needs_with(field, &[])
+    }
+
+    /// The same for a field that is kept past its turn. A value holds the replaceable ones that it
+    /// was built from, so their successors can go. Only a hook will look at the current ones.
+    pub(crate) fn needs_when_kept(&self, id: FieldId) -> Deps {
+        let (field, mut needs) = (&self.plan[id], self.needs(id));
+        for (cell, need) in needs.cells.iter_mut().zip(&field.needs) {
+            let is_replaceable = self.plan[*need].replaceable && field.mentions.contains(need);
+            cell.take_if(|_| is_replaceable && !matches!(field.role, Role::Hook));
+        }
+        needs
     }
 
     pub(crate) fn needs_with(&self, field: FieldId, overlay: &Overlay) -> Deps {

@@ -179,3 +179,101 @@ async fn an_optional_field_that_fails_vetoes_no_reload() {
     assert_eq!(running.handle().cache(), Some(&2));
     running.shutdown().await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_optional_field_that_cannot_be_rebuilt_after_a_loss_is_withdrawn_too() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = connect(s, cx).await?, release = s.note(format!("-{broker}")), on_error = degrade)]
+        broker: Option<usize>,
+        #[resource(acquire = *broker.ok_or("no broker")?, on_error = degrade, on_change = rebuild)]
+        channel: Option<usize>,
+    }
+
+    let s = script(FailsAfter(5000)).on("connect", Works).on("connect", Takes(3000));
+    let running = App::builder(s).start().await.unwrap();
+    sleep(secs(6)).await;
+    assert_eq!((running.handle().channel(), s.times("-1")), (None, vec![secs(5)]));
+    sleep(secs(3)).await;
+    assert_eq!(running.handle().channel(), Some(&2));
+    running.shutdown().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn attempts_end_when_the_check_of_a_field_that_is_kept_passes_again() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = { s.note("read"); s.count("read") }, reload)]
+        config: usize,
+        #[resource(
+            acquire = { s.step("connect").await?; *config },
+            check = s.step("check").await?,
+            on_error = restart,
+            on_change = keep,
+        )]
+        db: usize,
+    }
+
+    let s = (0..100).fold(failing_checks(3).on("connect", Works), |s, _| s.on("connect", Fails));
+    let running = App::builder(s).start().await.unwrap();
+    Handle::link(&running.handle()).reload().await.unwrap();
+    sleep(secs(41)).await;
+    let attempts = s.count("connect");
+    sleep(secs(100)).await;
+    assert!(attempts > 3 && s.count("connect") == attempts, "{}", s.timeline());
+    running.shutdown().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_sees_a_value_arrive_that_was_lost_during_a_reload_which_gave_it_up() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = connect(s, cx).await?, reload, on_error = degrade)]
+        broker: Option<usize>,
+        #[resource(acquire = s.step("read").await?, reload)]
+        config: (),
+    }
+
+    let s = script(FailsAfter(1000)).on("connect", Works).on("connect", Fails);
+    let s = s.on("read", Works).on("read", Takes(3000));
+    let running = App::builder(s).start().await.unwrap();
+    let look = async {
+        sleep(secs(2)).await;
+        let taken_while_absent = running.handle();
+        assert_eq!(taken_while_absent.broker(), None);
+        sleep(secs(5)).await;
+        assert_eq!(taken_while_absent.broker(), Some(&3));
+    };
+    let link = Handle::link(&running.handle());
+    tokio::join!(link.reload(), look).0.unwrap();
+    running.shutdown().await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_value_that_dies_before_its_publication_fails_the_reload() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = connect(s, cx).await?, reload)]
+        db: usize,
+        #[resource(acquire = s.step("read").await?, reload)]
+        config: (),
+    }
+
+    for death in [Takes(1000), FailsAfter(1000)] {
+        let s = Script::new().on("driver", Hangs).on("driver", death);
+        let s = s.on("read", Works).on("read", Takes(2000));
+        let running = App::builder(s).start().await.unwrap();
+        let reloaded = Handle::link(&running.handle()).reload().await;
+        assert_eq!(failures(&reloaded), ["db helper Error"]);
+        assert_eq!(*running.handle().db(), 1);
+        running.shutdown().await.unwrap();
+    }
+}

@@ -338,3 +338,82 @@ async fn the_plan_and_the_timeline_show_what_a_reload_touches() {
         "{text}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_old_value_that_is_held_past_the_stop_keeps_only_what_it_was_built_from() {
+    let service = Service::start(Script::new()).await;
+    let old = Handle::hold(&service.link.field::<app::Repo>().unwrap());
+    service.reload(1, 0).await.unwrap();
+    service.events().await;
+    service.running.shutdown().await.unwrap_err();
+    assert_eq!(service.s.events(), "-repo@db1, -db1");
+    drop(old);
+    service.s.until_seen("-db0").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn timeouts_and_retries_are_evaluated_again_for_a_rebuild() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = { s.note("read"); s.count("read") as u32 }, reload)]
+        version: u32,
+        #[resource(
+            acquire = s.step("connect").await?,
+            check = s.step("check").await?,
+            release = s.step("close").await?,
+            timeout = secs(10) * *version,
+            check_timeout = secs(3) * *version,
+            release_timeout = secs(1) * *version,
+            retry = *version - 1,
+            on_change = rebuild,
+        )]
+        db: (),
+    }
+
+    let s = Script::new().on("connect", Works).on("connect", Fails).on("connect", Takes(15_000));
+    let s = s.on("check", Works).on("check", Takes(4000)).on("check", Hangs);
+    let running = App::builder(s.on("close", Hangs).on("close", Hangs)).start().await.unwrap();
+    Handle::link(&running.handle()).reload().await.unwrap();
+    sleep(secs(1)).await;
+    Handle::health(&running.handle()).await;
+    sleep(secs(10)).await;
+    assert_eq!(failures(&running.shutdown().await), ["db release Timeout"]);
+
+    let lasted = |step: &str, began: usize, cancelled: usize| {
+        (s.times(&format!("{step} cancelled"))[cancelled] - s.times(step)[began]).as_secs()
+    };
+    // The old value is released under its own limit.
+    assert_eq!([lasted("check", 2, 0), lasted("close", 0, 0), lasted("close", 1, 1)], [6, 1, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_in_the_drop_of_a_provider_is_a_failure_of_its_release() {
+    struct Pool {
+        _dropped_with_it: crate::script::Value,
+    }
+
+    impl lifespan::Provider for Pool {
+        type Value = ();
+
+        async fn acquire(&self, _: &lifespan::Cx<'static>) -> Result<(), BoxError> {
+            Ok(())
+        }
+    }
+
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = (), release = s.note("-log"))]
+        log: (),
+        #[resource(with = Pool { _dropped_with_it: s.value("provider") }, reload)]
+        db: (),
+    }
+
+    let s = Script::new().on("drop provider", Panics).on("drop provider", Panics);
+    let body = async |app: Handle<'_, App>| drop(Handle::link(&app).reload().await.unwrap());
+    assert_eq!(failures(&App::builder(s).scope(body).await), ["db release Panic"]);
+    assert_eq!(s.events(), "drop provider, drop provider, -log");
+}

@@ -70,7 +70,7 @@ impl Engine {
     pub(super) async fn heal(&self, id: FieldId) {
         // A reload or a check that passed may have mended it meanwhile.
         let is_well = self.records[id].state().condition == Condition::Well;
-        let is_needed = !is_well || self.changed_mention(id, &[]).is_some();
+        let is_needed = !is_well || self.awaits_rebuild(id);
         self.healing.update(id, |backoff| backoff.due = None);
         let failed = is_needed && Replacement::new(self).heal(id).await.is_err();
         self.healing.update(id, |backoff| {
@@ -88,6 +88,12 @@ impl Engine {
         // By then any delay has reached its longest.
         let step = (backoff.failures + backoff.relapses).min(64);
         Instant::now() + delays.nth(step).unwrap_or_default()
+    }
+
+    /// Whether the field has `rebuild`, and was built from a value that has been lost since.
+    pub(super) fn awaits_rebuild(&self, id: FieldId) -> bool {
+        self.fields.plan[id].keys.on_change == Some(OnChange::Rebuild)
+            && self.changed_mention(id, &[]).is_some()
     }
 
     /// A mention that is no longer what the field was built from, once `staged` is published.

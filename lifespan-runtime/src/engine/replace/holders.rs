@@ -30,7 +30,10 @@ impl Engine {
         let (fields, replaceable) = (&self.fields, &self.fields.plan.replaceable);
         let mut seen = 0;
         loop {
-            fields.store.replaced(replaceable, seen).await;
+            // A value is discarded a moment after its publication, so one sleep may fall short.
+            if !replaceable.iter().any(|id| self.records[*id].discarded.any_unreported()) {
+                fields.store.replaced(replaceable, seen).await;
+            }
             seen = fields.store.generation().number;
             sleep(SLOW).await;
             for &id in

@@ -9,7 +9,7 @@ use super::super::retry::{Acquired, Acquisition};
 use crate::plan::{OnChange, Role};
 use crate::report::{Action, Event, Failure, FieldId, Status};
 use crate::state::Reloaded;
-use crate::step::Cell;
+use crate::step::{Cell, Options};
 
 /// The field that could not be acquired, and why. It has been reported.
 pub(super) type Vetoed = (FieldId, Failure);
@@ -22,7 +22,7 @@ pub(super) struct Replacement<'e> {
     /// In the order in which they began. Each has a cell in `staged`, unless it is in progress.
     attempts: Vec<Attempt>,
     /// For fields that came out equal: the old value stays, as if it were built from these.
-    rebuilt_alike: Vec<(FieldId, BuiltFrom)>,
+    rebuilt_alike: Vec<(FieldId, BuiltFrom, Option<Options>)>,
 }
 
 /// Why a field is acquired again.
@@ -64,6 +64,22 @@ impl<'e> Replacement<'e> {
         occasion: Occasion,
         next: &str,
     ) -> Result<Reloaded, Vetoed> {
+        let staged = self.stage_all(asked, occasion).await;
+        let Err((id, (action, problem))) = staged.and_then(|()| self.check_helpers()) else {
+            return Ok(self.publish(None));
+        };
+        let reporter = &self.engine.fields.reporter;
+        let failure = reporter.failure(Some(id), action, problem);
+        reporter.emit(Event::Setback { failure: &failure, next });
+        self.unwind().await;
+        Err((id, failure))
+    }
+
+    async fn stage_all(
+        &mut self,
+        asked: &[FieldId],
+        occasion: Occasion,
+    ) -> Result<(), (FieldId, Failed)> {
         let Engine { fields, records, .. } = self.engine;
         for &id in fields.plan.replaceable.iter().filter(|id| records[**id].state().may_be_replaced)
         {
@@ -78,14 +94,16 @@ impl<'e> Replacement<'e> {
             } else {
                 Ok(())
             };
-            if let Err((action, problem)) = staged {
-                let failure = fields.reporter.failure(Some(id), action, problem);
-                fields.reporter.emit(Event::Setback { failure: &failure, next });
-                self.unwind().await;
-                return Err((id, failure));
-            }
+            staged.map_err(|failed| (id, failed))?;
         }
-        Ok(self.publish(None))
+        Ok(())
+    }
+
+    /// A new value may die while later ones are acquired, and must not replace one that works. One
+    /// under `degrade` vetoes nothing: it is published, and withdrawn at once.
+    fn check_helpers(&mut self) -> Result<(), (FieldId, Failed)> {
+        let mut required = self.attempts.iter_mut().filter(|it| !it.reporter.field().degrades());
+        required.try_for_each(|it| it.check_helpers().map_err(|failed| (it.reporter.id, failed)))
     }
 
     /// Whether the field is to be rebuilt because of a value that is staged.
@@ -104,18 +122,20 @@ impl<'e> Replacement<'e> {
         let code = fields.steps[id].start.expect("a resource has an acquire");
         self.attempts.push(Attempt::new(fields, id));
         let attempt = self.attempts.last_mut().expect("it was just pushed");
+        let revised = attempt.revise_options(&self.staged).await;
         let mut acquisition = Acquisition { engine, attempt, code, staged: &self.staged };
-        let acquired = match occasion {
-            Occasion::Healing => {
+        let acquired = match (revised, occasion) {
+            (Err(failed), _) => Acquired::No(failed),
+            (Ok(()), Occasion::Healing) => {
                 acquisition.try_once().await.map_or_else(Acquired::No, Acquired::Yes)
             }
-            Occasion::Reload => acquisition.with_retries().await,
+            (Ok(()), Occasion::Reload) => acquisition.with_retries().await,
         };
+        // A value that only fails its checks stays, but not one that was built from a dead one.
+        let must_go = || occasion == Occasion::Reload || engine.awaits_rebuild(id);
         match acquired {
             Acquired::Yes(_) => self.stage_unless_equal(id),
-            Acquired::No((action, problem))
-                if fields.plan[id].degrades() && occasion == Occasion::Reload =>
-            {
+            Acquired::No((action, problem)) if fields.plan[id].degrades() && must_go() => {
                 fields.reporter.setback(id, action, problem, "going on without it");
                 self.discard_newest().await;
                 self.stage_absence(id);
@@ -129,10 +149,11 @@ impl<'e> Replacement<'e> {
 
     fn stage_unless_equal(&mut self, id: FieldId) {
         let Engine { fields, records, .. } = self.engine;
-        let attempt = self.attempts.pop().expect("it has just succeeded");
+        let mut attempt = self.attempts.pop().expect("it has just succeeded");
         let is_well = records[id].state().condition == Condition::Well;
         if is_well && fields.are_equal(id, fields.store.get(id), attempt.cell.clone()) {
-            self.rebuilt_alike.push((id, BuiltFrom::new(attempt.built_from.get())));
+            let built_from = BuiltFrom::new(attempt.built_from.get());
+            self.rebuilt_alike.push((id, built_from, attempt.revised_options.take()));
             self.engine.discard(attempt);
         } else {
             self.staged[id].clone_from(&attempt.cell);
@@ -142,9 +163,26 @@ impl<'e> Replacement<'e> {
 
     fn stage_absence(&mut self, id: FieldId) {
         let fields = &self.engine.fields;
-        if fields.store.get(id).is_some_and(|cell| !cell.is_empty()) {
+        if self.has_a_value(id) {
             self.staged[id] = Some((fields.steps[id].cell)());
             self.attempts.push(Attempt::new(fields, id));
+        }
+    }
+
+    fn has_a_value(&self, id: FieldId) -> bool {
+        self.engine.fields.store.get(id).is_some_and(|cell| !cell.is_empty())
+    }
+
+    /// A field may have been withdrawn since its absence was staged. The empty cell that is
+    /// published must stay, since handles wait in it for the next value.
+    fn unstage_repeated_absences(&mut self) {
+        for attempt in std::mem::take(&mut self.attempts) {
+            let id = attempt.reporter.id;
+            if attempt.cell.is_none() && !self.has_a_value(id) {
+                self.staged[id] = None;
+            } else {
+                self.attempts.push(attempt);
+            }
         }
     }
 
@@ -184,14 +222,17 @@ impl<'e> Replacement<'e> {
 
     fn publish(mut self, lost: Option<FieldId>) -> Reloaded {
         let Engine { fields, records, access, .. } = self.engine;
+        self.unstage_repeated_absences();
         // A loss may have been published since a struct was staged.
         let structs =
             fields.plan.replaceable.iter().filter(|id| fields.steps[**id].assemble.is_some());
         structs.for_each(|id| self.stage_struct(*id));
-        for (id, built_from) in self.rebuilt_alike.drain(..) {
+        for (id, built_from, options) in self.rebuilt_alike.drain(..) {
+            fields.revise_options(id, options);
             records[id].state().built_from.set(built_from.get());
         }
         if !self.attempts.is_empty() || lost.is_some() {
+            access.slot.outdate();
             access.publish(&mut self.staged, lost);
         }
 
