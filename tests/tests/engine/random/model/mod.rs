@@ -104,9 +104,23 @@ impl<'w> Model<'w> {
         if !has(self.kept, id) {
             self.kept |= 1 << id;
             let spec = &self.case.steps[id];
-            spec.needs().for_each(|need| self.keep_value(need));
+            for need in spec.needs() {
+                if !self.does_without(spec, need) {
+                    self.keep_value(need);
+                }
+            }
             spec.parent.into_iter().for_each(|mount| self.keep_step(mount));
         }
+    }
+
+    /// Of a `degrade` field that it mentions, a step holds only the value that it was built from.
+    fn does_without(&self, spec: &Spec, need: usize) -> bool {
+        let mention = &self.case.steps[need];
+        let was_absent = || (0..=mention.retries).all(|try_| self.came_up(need, try_).is_none());
+        mention.degrades
+            && spec.mentions.contains(&need)
+            && spec.role != Role::Hook
+            && (spec.role == Role::Task || was_absent())
     }
 
     fn spans(&self, job: Job) -> impl Iterator<Item = &'w Span> + use<'w> {
@@ -152,8 +166,14 @@ impl<'w> Model<'w> {
             let next = self.find(Job::Start, span.step, span.attempt + 1);
             span.attempt < spec.retries && (next.is_some() || !self.was_ready())
         };
+        // A stop that comes before a healed value is published abandons it.
+        let abandoned = |up: &Span| {
+            span.attempt > spec.retries
+                && (self.case.pace == Pace::Instant || up.ended.at >= self.stop_began)
+        };
+        let up = self.came_up(span.step, span.attempt);
         (spec.degrades || may_be_retried())
-            && (helper_died || self.came_up(span.step, span.attempt).is_none_or(timed_out))
+            && (helper_died || up.is_none_or(|up| timed_out(up) || abandoned(up)))
     }
 
     /// Releases, drops, clean-ups and the ends of helpers, at their step's turn.
