@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use lifespan::{Handle, lifespan};
 use tokio::runtime::Builder;
-use tokio::task::JoinHandle;
+use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -65,7 +65,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-async fn batches<T>(spawn: impl Fn() -> JoinHandle<T>) -> Result<()> {
+async fn batches<T, F: Future<Output = Result<T, JoinError>>>(spawn: impl Fn() -> F) -> Result<()> {
     for _ in 0..BATCHES {
         let tasks: Vec<_> = (0..BATCH).map(|_| spawn()).collect();
         for task in tasks {

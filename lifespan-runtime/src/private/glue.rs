@@ -157,6 +157,7 @@ impl Args<'_> {
         Handle::lease(origin, &generation).expect("a task ends before any release")
     }
 
+    #[cfg_attr(not(feature = "_http"), expect(unreachable_code, reason = "there are no requests"))]
     pub fn request(&mut self) -> Box<RequestHead> {
         Box::new(self.supplied())
     }

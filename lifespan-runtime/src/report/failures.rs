@@ -9,11 +9,13 @@ const MOST_TEXTS: usize = 16;
 
 type Place = (Option<String>, Action);
 
+/// The text of each failure, and its position in the list.
+type Texts = Vec<(String, usize)>;
+
 #[derive(Default)]
 pub(super) struct Failures {
     pub(super) list: Vec<Failure>,
-    /// By field and action, the text of each failure and its position in `list`.
-    texts: HashMap<Place, Vec<(String, usize)>>,
+    texts: HashMap<Place, Texts>,
 }
 
 impl Failures {
