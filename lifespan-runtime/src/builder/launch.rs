@@ -106,7 +106,7 @@ fn stop_from_outside(
     on_hang_up: Option<Arc<Reloads>>,
 ) -> Watcher {
     let interest = match mode {
-        _ if stop_on.is_some() => Interest::Never,
+        _ if stop_on.is_some() => Interest::UnlessHandled,
         Mode::Serve | Mode::Run => Interest::Always,
         Mode::Scope | Mode::Start => Interest::UnlessHandled,
     };

@@ -217,6 +217,57 @@ async fn without_such_a_handler_the_signal_still_ends_the_program_in_order() {
     exit.reported(&["nothing has acted on SIGINT"]);
 }
 
+#[tokio::test]
+async fn a_trigger_that_is_not_the_signal_does_not_swallow_it() {
+    let mut process = start(&["call=run,stop_on"]);
+    process.wait_for_lines("worker.run begins", 2).await;
+    process.terminate();
+    process.exit().await.code(0).logged(&released_after(&["cause=SIGTERM"]));
+}
+
+#[tokio::test]
+async fn a_signal_is_not_lost_between_short_scopes() {
+    let mut process = start(&["call=run,scopes"]);
+    process.wait_for_lines("worker.run begins", 3).await;
+    process.terminate();
+    // It is killed if the signal falls between two scopes.
+    let status = process.exit().await.status;
+    assert!(status.code().is_none_or(|code| code == 143), "{status}");
+}
+
+#[tokio::test]
+async fn a_signal_for_an_inner_run_reaches_the_lifespan_around_it() {
+    let mut process = start(&["call=around_run"]);
+    process.wait_for("inner begins").await;
+    process.terminate();
+    let exit = process.exit().await;
+    exit.code(0);
+    assert_eq!(exit.output.lines_with("telemetry.release ends").count(), 2);
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_handler_that_was_there_first_is_never_bypassed() {
+    let mut process = start(&["call=own_first,run", "after=wait"]);
+    process.wait_for("after begins").await;
+    process.terminate();
+    process.signal_again(SIGUSR1).await;
+    process.exit().await.code(0).logged(&["after ends"]);
+}
+
+#[tokio::test]
+async fn after_a_sigterm_that_the_program_handled_nothing_starts_and_a_repeat_is_harmless() {
+    let mut process = start(&["call=run,own_trigger,serve", "after=wait"]);
+    process.wait_for_lines("worker.run begins", 2).await;
+    process.terminate();
+    process.wait_for("after begins").await;
+    process.signal_again(SIGTERM).await;
+    process.signal_again(SIGUSR1).await;
+    let exit = process.exit().await;
+    exit.code(0).logged(&["after ends"]);
+    assert_eq!(exit.output.lines_with("telemetry.acquire begins").count(), 2);
+}
+
 /// A shell ignores SIGQUIT in the background, and the tests may have inherited that.
 fn start_with(signals: &str) -> Process {
     let mut command = process::command("env");

@@ -22,22 +22,25 @@ use crate::state::Reloads;
 /// Signals this close together are one, since a wrapper forwards what its process group also got.
 const ECHO: Duration = Duration::from_millis(100);
 
-/// How long a program's own handler has to begin the stop; see [`Interest::UnlessHandled`].
+/// How long a program's own handler has to begin the stop; see [`Signals::leave_to_the_program`].
 const OWN_HANDLER: Duration = Duration::from_secs(3);
 
-static SIGNALS: Mutex<Signals> =
-    Mutex::new(Signals { taken: false, last: None, asked: None, runs: Slab::new() });
+static SIGNALS: Mutex<Signals> = Mutex::new(Signals {
+    taken: false,
+    last: None,
+    asked: None,
+    is_waiting_for_the_program: false,
+    runs: Slab::new(),
+});
 
 /// Whether a signal stops a run.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Interest {
     /// `serve` and `run`, which install the handlers.
     Always,
-    /// `scope` and `start`. If an earlier run has installed the handlers, a signal can no longer
-    /// kill the process. So it stops this run, unless the program begins a stop by itself.
+    /// `scope`, `start` and `stop_on`. If another run has installed the handlers, a signal can no
+    /// longer kill the process. So it stops this run, unless the program begins a stop by itself.
     UnlessHandled,
-    /// `stop_on`.
-    Never,
 }
 
 struct Signals {
@@ -45,6 +48,7 @@ struct Signals {
     last: Option<Instant>,
     /// The signal that asked the process to stop. No lifespan starts after it.
     asked: Option<Signal>,
+    is_waiting_for_the_program: bool,
     /// Every lifespan that is up, however it was started.
     runs: Slab<Registered>,
 }
@@ -76,7 +80,7 @@ pub(crate) fn listen(
     }
     let control = control.clone();
     // A request or a release of a service that is still stopping may open a `scope` of its own.
-    let is_nested = interest != Interest::Always && signals.any_takes_signals();
+    let is_nested = interest != Interest::Always && !signals.runs.is_empty();
     if let Some(signal) = signals.asked.filter(|_| !is_nested) {
         control.stop(Cause::Signal(signal));
     }
@@ -118,51 +122,68 @@ impl Signals {
                 .for_each(|reloads| reloads.ask(|request| request.whole = true));
         }
         let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
-        if self.any_takes_signals() {
-            self.stop(Interest::Always, signal, is_echo);
-        } else if self.runs.is_empty() {
+        let (is_ours, is_left) = (self.any_takes_signals(), os::had_a_handler(signal));
+        if !is_ours && is_left {
+            return;
+        }
+        if self.runs.is_empty() {
             // After a SIGTERM, the deadline of the run that got it ends the process.
             let is_repeat = signal.terminates && self.asked.is_some_and(|first| first.terminates);
             if !is_echo && !is_repeat {
                 os::act_as_by_default(signal);
             }
-        } else if signal != Signal::HANG_UP {
+            return;
+        }
+        // A program may have come to use SIGHUP for something else, such as reopening its log.
+        if !is_ours && signal == Signal::HANG_UP {
+            return;
+        }
+        self.asked = self.asked.filter(|_| !signal.terminates).or(Some(signal));
+        for (_, run) in &mut self.runs {
+            match run.interest {
+                Interest::Always => run.receive(signal, is_echo),
+                Interest::UnlessHandled => run.ends_the_process |= signal.terminates,
+            }
+        }
+        if !is_left && self.runs.iter().any(|(_, run)| run.interest != Interest::Always) {
             self.leave_to_the_program(signal);
         }
     }
 
-    fn stop(&mut self, interest: Interest, signal: Signal, is_echo: bool) {
-        self.asked = self.asked.filter(|_| !signal.terminates).or(Some(signal));
-        let runs = self.runs.iter_mut().filter(|(_, run)| run.interest == interest);
-        runs.for_each(|(_, run)| run.receive(signal, is_echo));
-    }
-
-    /// Only runs that take no signals are up, and we cannot know whether the program has a handler.
-    fn leave_to_the_program(&self, signal: Signal) {
-        let waiting = self.runs.iter().filter(|(_, run)| run.interest == Interest::UnlessHandled);
-        let waiting: Vec<_> = waiting.map(|(_, run)| run.control.clone()).collect();
-        if waiting.is_empty() {
-            return;
-        }
-        let _ = thread::Builder::new().name("lifespan-signals".into()).spawn(move || {
-            thread::sleep(OWN_HANDLER);
-            if waiting.iter().any(|control| control.is_stopping()) {
+    /// We cannot see a handler that the program installed after ours. So the runs that take no
+    /// signals are stopped only after a while in which no run was stopping.
+    fn leave_to_the_program(&mut self, signal: Signal) {
+        let wait = move || {
+            loop {
+                thread::sleep(OWN_HANDLER);
+                let mut signals = SIGNALS.lock();
+                if signals.runs.iter().any(|(_, run)| run.control.is_stopping()) {
+                    continue;
+                }
+                signals.is_waiting_for_the_program = false;
+                let is_any_left = !signals.runs.is_empty();
+                for (_, run) in &mut signals.runs {
+                    (run.interest, run.ends_the_process) = (Interest::Always, true);
+                    run.receive(signal, false);
+                }
+                drop(signals);
+                if is_any_left {
+                    say(format_args!("nothing has acted on {}; stopping", signal.name));
+                }
                 return;
             }
-            let mut signals = SIGNALS.lock();
-            signals.stop(Interest::UnlessHandled, signal, false);
-            for (_, run) in signals.runs.iter_mut().filter(|(_, run)| run.urgency > 0) {
-                (run.interest, run.ends_the_process) = (Interest::Always, true);
-            }
-            drop(signals);
-            say(format_args!("nothing has acted on {} for {OWN_HANDLER:?}; stopping", signal.name));
-        });
+        };
+        if !self.is_waiting_for_the_program {
+            let thread = thread::Builder::new().name("lifespan-signals".into()).spawn(wait);
+            self.is_waiting_for_the_program = thread.is_ok();
+        }
     }
 }
 
 impl Registered {
     fn receive(&mut self, signal: Signal, is_echo: bool) {
-        // The caller of a run that was stopping anyway never hears of the signal.
+        // A Ctrl-C normally comes back as an error, and the caller decides. But a run that was already
+        // stopping returns as if none had come, so then only the deadline can honour it.
         self.ends_the_process |=
             signal.terminates || (self.urgency == 0 && self.control.is_stopping());
         // Platforms repeat their SIGTERM, so only a person's Ctrl-C is a call to hurry.
@@ -187,9 +208,13 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         let mut signals = SIGNALS.lock();
         signals.catch_up();
-        let run = signals.runs.remove(self.0);
-        if run.ends_the_process {
+        let mut run = signals.runs.remove(self.0);
+        if run.ends_the_process && signals.runs.is_empty() {
+            run.deadline.arm();
             run.deadline.outlive_the_run();
+        } else if run.ends_the_process {
+            // Its deadline must not cut the others' releases short.
+            signals.runs.iter_mut().for_each(|(_, other)| other.ends_the_process = true);
         }
     }
 }

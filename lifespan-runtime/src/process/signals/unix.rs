@@ -13,18 +13,28 @@ const TERMINATE: Signal = Signal { name: "SIGTERM", number: 15, terminates: true
 const INTERRUPT: Signal = Signal { name: "SIGINT", number: 2, terminates: false };
 const QUIT: Signal = Signal { name: "SIGQUIT", number: 3, terminates: true };
 
-/// Each signal that was taken, with the flag that its handler sets.
-static TAKEN: OnceLock<Vec<(Signal, Arc<AtomicBool>)>> = OnceLock::new();
+static TAKEN: OnceLock<Vec<Taken>> = OnceLock::new();
+
+struct Taken {
+    signal: Signal,
+    had_a_handler: bool,
+    has_arrived: Arc<AtomicBool>,
+}
 
 /// For the rest of the process: a handler cannot be removed again, only imitate the default.
 pub(super) fn take(wake: fn()) -> io::Result<()> {
-    let optional = [Signal::HANG_UP, QUIT].into_iter().filter(|signal| would_kill(*signal));
-    let all = [TERMINATE, INTERRUPT].into_iter().chain(optional);
-    let taken = TAKEN.get_or_init(|| all.map(|signal| (signal, Arc::default())).collect());
-    for (signal, has_arrived) in taken {
+    let is_free = |signal: &Signal| !is_in("SigIgn:", *signal) && !is_in("SigCgt:", *signal);
+    let all = [TERMINATE, INTERRUPT].into_iter();
+    let all = all.chain([Signal::HANG_UP, QUIT].into_iter().filter(is_free)).map(|signal| Taken {
+        signal,
+        had_a_handler: is_in("SigCgt:", signal),
+        has_arrived: Arc::default(),
+    });
+    let taken = TAKEN.get_or_init(|| all.collect());
+    for Taken { signal, has_arrived, .. } in taken {
         flag::register(signal.number.into(), has_arrived.clone())?;
     }
-    let mut signals = Signals::new(taken.iter().map(|(signal, _)| i32::from(signal.number)))?;
+    let mut signals = Signals::new(taken.iter().map(|taken| i32::from(taken.signal.number)))?;
     let listen = move || {
         wake();
         signals.forever().for_each(|_| wake());
@@ -33,21 +43,24 @@ pub(super) fn take(wake: fn()) -> io::Result<()> {
     Ok(())
 }
 
-/// False if it is ignored, as under `nohup`, or if the program has a handler for it. Only Linux
-/// tells that without unsafe code.
-fn would_kill(signal: Signal) -> bool {
+/// Whether the process ignores the signal (`SigIgn:`), as under `nohup`, or has a handler for it
+/// (`SigCgt:`). Only Linux tells that without unsafe code.
+fn is_in(mask: &str, signal: Signal) -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let masks = status.lines().filter_map(|line| {
-        let mask = line.strip_prefix("SigIgn:").or_else(|| line.strip_prefix("SigCgt:"))?;
-        u128::from_str_radix(mask.trim(), 16).ok()
-    });
-    masks.fold(0, |all, mask| all | mask) >> (signal.number - 1) & 1 == 0
+    let mask = status.lines().find_map(|line| line.strip_prefix(mask));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal.number - 1) & 1 == 1)
+}
+
+/// Whether the program had installed a handler of its own before we did.
+pub(super) fn had_a_handler(signal: Signal) -> bool {
+    TAKEN.get().into_iter().flatten().any(|taken| taken.signal == signal && taken.had_a_handler)
 }
 
 /// The signals since the last call.
 pub(super) fn arrived() -> Vec<Signal> {
     let taken = TAKEN.get().into_iter().flatten();
-    taken.filter(|(_, flag)| flag.swap(false, Ordering::SeqCst)).map(|(it, _)| *it).collect()
+    taken.filter(|it| it.has_arrived.swap(false, Ordering::SeqCst)).map(|it| it.signal).collect()
 }
 
 pub(super) fn act_as_by_default(signal: Signal) -> ! {

@@ -34,6 +34,11 @@ pub(super) fn take(wake: fn()) -> io::Result<()> {
     Ok(())
 }
 
+/// Windows does not tell.
+pub(super) fn had_a_handler(_: Signal) -> bool {
+    false
+}
+
 /// The events since the last call.
 pub(super) fn arrived() -> Vec<Signal> {
     std::mem::take(&mut ARRIVED.lock())
