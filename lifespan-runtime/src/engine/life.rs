@@ -37,10 +37,12 @@ pub(super) async fn live(engine: &Engine, id: FieldId) -> Option<Box<Kept<'_>>> 
     };
     let mut triggers = Triggers::default();
     let up = async {
-        engine.turns.to_start(id).await;
-        if !fields.reporter.control.is_stopping() {
-            // Boxed, so that the many fields which only wait stay small.
-            Box::pin(life.start_and_keep_up(&mut triggers)).await;
+        let has_its_turn = engine.turns.to_start_or_skip(id).await;
+        // Boxed, so that the many fields which only wait stay small.
+        match has_its_turn {
+            _ if fields.reporter.control.is_stopping() => {}
+            true => Box::pin(life.start_and_keep_up(&mut triggers)).await,
+            false => Box::pin(life.stand_empty(&mut triggers)).await,
         }
         std::future::pending().await
     };
@@ -117,7 +119,7 @@ impl Life<'_> {
     }
 
     /// For a field that needs none of the user's code.
-    fn put_up(&self, value: Option<Value>, status: Status) -> bool {
+    pub(super) fn put_up(&self, value: Option<Value>, status: Status) -> bool {
         let cell = (self.fields.steps[self.id].cell)();
         value.into_iter().for_each(|value| cell.fill(value));
         self.fields.store.put(self.id, cell);
@@ -146,7 +148,13 @@ impl Life<'_> {
         let Self { engine, fields, id, field, .. } = *self;
         engine.turns.owe(id, fields.steps[id].release.is_some());
         let mut acquisition = Acquisition { engine, attempt: &mut self.attempt, code, staged: &[] };
-        Ok(match acquisition.with_retries().await {
+        let acquired = match (acquisition.with_retries().await, field.optional_in) {
+            (Acquired::No(failed), Some(scope)) if !field.degrades() => {
+                Box::pin(acquisition.in_the_background(scope, failed)).await
+            }
+            (acquired, _) => acquired,
+        };
+        Ok(match acquired {
             Acquired::Yes(given) => {
                 if let (Role::Mount { child }, Some(given)) = (field.role, given) {
                     engine.scopes.open(fields, child, unbox(given));
@@ -175,7 +183,9 @@ impl Life<'_> {
             (record.built_from, record.only_fixed) = (self.attempt.built_from.clone(), false);
         }
         drop(record);
-        self.set(Status::Up);
+        let is_absent =
+            matches!(self.field.role, Role::Mount { child } if self.engine.is_absent(child));
+        self.set(if is_absent { Status::Degraded } else { Status::Up });
         true
     }
 

@@ -12,6 +12,7 @@ mod discarded;
 mod field_reporter;
 mod life;
 mod limit;
+mod optional_mounts;
 mod record;
 mod release;
 mod replace;
@@ -21,6 +22,7 @@ mod servers;
 mod step_task;
 pub(crate) mod stopping;
 pub(crate) mod tasks;
+mod trouble;
 mod turns;
 mod unwind;
 mod upkeep;
@@ -174,13 +176,14 @@ impl Engine {
         if started && !control.is_stopping() {
             reporter.enter(Phase::Ready, began.elapsed());
             turns.mark_ready();
-            tasks.launch(access);
+            tasks.launch(self);
             servers.accept();
             let _ = ready.send(server_control.connections.ticket(Label::default()));
             tokio::select! {
                 biased;
                 () = control.stopping.cancelled() => {}
                 () = Box::pin(self.replace_on_demand()) => {}
+                () = self.launch_as_mounts_arrive(&mut tasks) => {}
             }
         }
         control.stopping.cancelled().await;

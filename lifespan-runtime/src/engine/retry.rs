@@ -27,14 +27,14 @@ pub(super) enum Acquired {
     Yes(Option<Value>),
     /// The last attempt failed, and has not been discarded.
     No(Failed),
-    /// The stop came between two attempts.
+    /// There is no further attempt, as when the stop came between two.
     Stopped,
 }
 
 impl Acquisition<'_> {
     pub(super) async fn with_retries(&mut self) -> Acquired {
         let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
-        let retry = self.attempt.options().retry.unwrap_or_default();
+        let retry = self.attempt.options().retry.unwrap_or_else(|| fields.retry(id));
         let mut delays = retry.delays().take(retry.times as usize);
         loop {
             let (action, problem) = match self.try_once().await {

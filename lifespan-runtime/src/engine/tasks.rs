@@ -8,13 +8,15 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Engine;
 use super::budget::Budget;
+use super::trouble::Trouble;
 use super::worker::{Worker, task_value};
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Tracker};
 use crate::plan::Role;
 use crate::report::{Event, FieldId, Problem, Status};
-use crate::state::{Access, Owner};
+use crate::state::Owner;
 use crate::step::{Fields, Options};
 
 const MOST_WORKERS: usize = 65_536;
@@ -50,9 +52,16 @@ pub(super) fn validate(options: &Options) -> Result<(), Problem> {
 }
 
 impl Tasks {
-    pub(super) fn launch(&mut self, access: &Arc<Access>) {
-        let fields = &access.fields;
+    /// Launches those that are not running yet, unless they are in a mount that is absent.
+    pub(super) fn launch(&mut self, engine: &Engine) {
+        let Engine { access, fields, .. } = engine;
         for (id, _) in fields.plan.iter().filter(|(_, field)| matches!(field.role, Role::Task)) {
+            let Err(position) = self.launched.binary_search_by_key(&id, |task| task.id) else {
+                continue;
+            };
+            if engine.is_in_an_absent_mount(id) {
+                continue;
+            }
             // Dropped at once for a task that is switched off.
             let finished = task_value(fields, id).map(|task| task.finished.clone().drop_guard());
             let options = fields.options[id].get().filter(|options| !options.off);
@@ -62,28 +71,29 @@ impl Tasks {
                 continue;
             };
             let launched = Launched { id, workers: Tracker::default(), owner: Arc::default() };
+            let copies = options.workers.unwrap_or(1);
+            let is_frequent = options.every.is_some_and(|every| every < Duration::from_secs(1));
             let worker = Arc::new(Worker {
                 access: access.clone(),
                 id,
                 code,
                 every: options.every,
-                copies: options.workers.unwrap_or(1),
                 owner: launched.owner.clone(),
                 awaited_runs: self.awaited_runs.clone(),
                 last_runs: self.last_runs.clone(),
-                trouble: Default::default(),
+                trouble: Trouble::new(fields.reporter.clone(), id, copies > 1 || is_frequent),
                 _finished: finished,
             });
             fields.reporter.set_status(id, Status::Up);
-            for _ in 0..worker.copies {
+            for _ in 0..copies {
                 launched.workers.spawn(&access.runtime, Label::of(id), worker.clone().live());
             }
-            self.launched.push(launched);
+            self.launched.insert(position, launched);
         }
     }
 
-    /// Whether stopping the tasks would take time. So that a "no" stays true, periodic tasks begin
-    /// no more runs.
+    /// Whether stopping the tasks would take time. It also ends the schedules of periodic tasks,
+    /// since a run that began after a "no" would have no time set aside for it.
     pub(super) fn need_time(&self) -> bool {
         self.last_runs.cancel();
         self.awaited_runs.is_busy() || self.launched.iter().any(|task| task.owner.spawned.is_busy())

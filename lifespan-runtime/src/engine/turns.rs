@@ -19,6 +19,7 @@ pub(super) struct Turns {
     fields: Vec<Turn>,
     /// The fields that follow nothing.
     first: Vec<FieldId>,
+    /// The outermost struct, which follows every other field.
     not_up: Countdown,
     starting: Countdown,
     not_down: Countdown,
@@ -29,6 +30,7 @@ pub(super) struct Turns {
 
 struct Turn {
     start: Countdown,
+    skipped_to: Notify,
     release: Countdown,
     followers: Vec<FieldId>,
     owes_release: AtomicBool,
@@ -43,6 +45,7 @@ impl Turns {
         // A field with no edge on one side waits there for the phase to begin.
         let turn = |(field, followers): (&Field, Vec<FieldId>)| Turn {
             start: Countdown::new(field.follows.len().max(1)),
+            skipped_to: Notify::new(),
             release: Countdown::new(followers.len().max(1)),
             followers,
             owes_release: AtomicBool::new(false),
@@ -54,7 +57,7 @@ impl Turns {
                 .filter(|(_, field)| field.follows.is_empty())
                 .map(|(id, _)| id)
                 .collect(),
-            not_up: Countdown::new(plan.fields.len()),
+            not_up: Countdown::new(1),
             starting: Countdown::new(0),
             not_down: Countdown::new(plan.fields.len()),
             ready: AtomicBool::new(false),
@@ -72,6 +75,20 @@ impl Turns {
         self.fields[id].start.zero().await;
     }
 
+    /// Gives `false` if the start has skipped to the field before its turn.
+    pub(super) async fn to_start_or_skip(&self, id: FieldId) -> bool {
+        tokio::select! {
+            biased;
+            () = self.to_start(id) => true,
+            () = self.fields[id].skipped_to.notified() => false,
+        }
+    }
+
+    /// For the struct of an optional mount, whose fields are not all up.
+    pub(super) fn skip_to(&self, id: FieldId) {
+        self.fields[id].skipped_to.notify_one();
+    }
+
     pub(super) fn begin_start(&self) {
         self.starting.left.fetch_add(1, SeqCst);
     }
@@ -81,6 +98,8 @@ impl Turns {
         self.starting.count();
         if up {
             self.fields[id].followers.iter().for_each(|next| self.fields[*next].start.count());
+        }
+        if up && id + 1 == self.fields.len() {
             self.not_up.count();
         }
     }

@@ -21,7 +21,9 @@ impl<'e> Life<'e> {
     pub(super) async fn unwind(mut self) -> Option<Box<Kept<'e>>> {
         let (turns, field) = (&self.engine.turns, self.field);
         // A hook without `on_startup` has no start of its own to undo. It runs only if all came up.
-        if self.fields.is_lone_shutdown_hook(self.id) && !turns.was_ready() {
+        if self.fields.is_lone_shutdown_hook(self.id)
+            && (!turns.was_ready() || self.engine.is_in_an_absent_mount(self.id))
+        {
             self.attempt.owes_release = false;
         }
         while let Some(successor) = self.record.take_successor() {

@@ -104,6 +104,14 @@ impl Life<'_> {
         if self.field.keys.on_error.is_some() && is_news {
             reporter.setback(self.id, Action::Helper, problem, "acquiring it again");
             self.engine.withdraw(self.id);
+        } else if self.field.optional_in.is_some() && is_news {
+            self.set(Status::Degraded);
+            reporter.setback(
+                self.id,
+                Action::Helper,
+                problem,
+                "going on, since its mount is optional",
+            );
         } else {
             self.set(self.field.unwell());
             self.attempt.reporter.report(Action::Helper, problem);

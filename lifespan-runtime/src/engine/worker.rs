@@ -14,12 +14,12 @@ use tracing::Instrument;
 
 use super::acquire_task::with_taken;
 use super::budget::SETTLE;
-use crate::base::sync::Mutex;
-use crate::base::time::{LONGEST, RAISE_STEP_TIMEOUT, SLOW};
+use super::trouble::Trouble;
+use crate::base::time::{LONGEST, RAISE_STEP_TIMEOUT};
 use crate::base::tracker::{Label, Tracker};
 use crate::base::{Stop, WATCHES_THE_STOP};
 use crate::plan::OnChange;
-use crate::report::{Action, Event, FailureKind, FieldId, Problem, Reporter, Status};
+use crate::report::{Action, Event, FailureKind, FieldId, Problem, Reporter};
 use crate::state::{Access, Origin, Owner};
 use crate::step::{Args, Code, Fields, Generation, Retry, Stored, Task, call};
 
@@ -39,20 +39,11 @@ pub(super) struct Worker {
     pub(super) id: FieldId,
     pub(super) code: Code,
     pub(super) every: Option<Duration>,
-    pub(super) copies: usize,
     pub(super) owner: Arc<Owner>,
     pub(super) awaited_runs: Arc<Tracker>,
     pub(super) last_runs: CancellationToken,
-    pub(super) trouble: Mutex<Trouble>,
+    pub(super) trouble: Trouble,
     pub(super) _finished: DropGuard,
-}
-
-#[derive(Default)]
-pub(super) struct Trouble {
-    /// How many copies wait to restart, or are overdue.
-    unwell: usize,
-    last_logged: Option<Instant>,
-    unlogged: usize,
 }
 
 impl Worker {
@@ -84,7 +75,7 @@ impl Worker {
             if owner.stop.is_cancelled() && !stop.is_cancelled() {
                 self.reporter().step(self.id, Action::Run, began.elapsed(), ran.is_ok());
                 ran.unwrap_or_else(|problem| {
-                    self.log(Action::Run, problem, "running it with the new values")
+                    self.trouble.log(Action::Run, problem, "running it with the new values")
                 });
                 match stop.run_until_cancelled(self.end_children(&owner, SETTLE)).await {
                     Some(()) => continue,
@@ -105,6 +96,9 @@ impl Worker {
                 }
                 Err(problem) => problem,
             };
+            if !field.restarts() && field.optional_in.is_some() && !stop.is_cancelled() {
+                return self.trouble.log(Action::Run, problem, "going on without it");
+            }
             if !field.restarts() || stop.is_cancelled() {
                 return span.in_scope(|| self.reporter().fail(Some(self.id), Action::Run, problem));
             }
@@ -113,12 +107,12 @@ impl Worker {
                 delays = self.delays();
             }
             let delay = delays.next().unwrap_or_default();
-            if let Some(problem) = self.unless_repeated(problem) {
+            if let Some(problem) = self.trouble.unless_repeated(problem) {
                 let failure = &self.reporter().failure(Some(self.id), Action::Run, problem);
                 span.in_scope(|| self.reporter().emit(Event::Retry { failure, delay }));
             }
             drop(span);
-            let _unwell = self.unwell();
+            let _unwell = self.trouble.unwell();
             let restart_at = Instant::now() + delay;
             let pause = async {
                 self.end_children(&owner, delay.max(SETTLE)).await;
@@ -246,10 +240,10 @@ impl Worker {
             if let Ok(output) = timeout(wait, &mut run).await {
                 return output;
             }
-            _unwell.get_or_insert_with(|| self.unwell());
+            _unwell.get_or_insert_with(|| self.trouble.unwell());
             let late = format!("is overdue: a run has taken {:.0?}", began.elapsed());
             let problem = Problem::new(FailureKind::Timeout, late);
-            self.log(Action::Run, problem, "the next run waits for it");
+            self.trouble.log(Action::Run, problem, "the next run waits for it");
         }
     }
 
@@ -257,67 +251,24 @@ impl Worker {
     async fn end_children(&self, owner: &Owner, patience: Duration) {
         owner.stop.cancel();
         let Some(children) = &owner.of_this_run else { return };
-        if timeout(patience, children.idle()).await.is_err() {
-            children.cancel();
-            // A thread cannot be cancelled, and a restart would add another beside it.
-            children.idle().await;
+        let mut wait = patience;
+        // A thread cannot be cancelled, and a restart would add another beside it.
+        while timeout(wait, children.idle()).await.is_err() {
+            for label in children.labels().into_iter().filter(|_| wait > patience) {
+                let why = format!("{}is still running, though its run has ended", label.subject());
+                let problem = Problem::new(FailureKind::Overstayed, why);
+                self.trouble.log(Action::Spawn, problem, "the next run waits for it");
+            }
+            children.cancel_present();
+            wait = (wait * 2).min(LONGEST);
         }
         for label in children.take_cut_short() {
             let why = format!("{}was cancelled, because its run had ended", label.subject());
-            self.log(Action::Spawn, Problem::new(FailureKind::Cancelled, why), "going on");
+            self.trouble.log(Action::Spawn, Problem::new(FailureKind::Cancelled, why), "going on");
         }
-    }
-
-    /// Shows the task as degraded for as long as any copy holds one of these.
-    fn unwell(&self) -> Unwell<'_> {
-        let mut trouble = self.trouble.lock();
-        trouble.unwell += 1;
-        self.reporter().set_status(self.id, Status::Degraded);
-        Unwell(self)
-    }
-
-    fn log(&self, action: Action, problem: Problem, next: &str) {
-        if let Some(problem) = self.unless_repeated(problem) {
-            self.reporter().setback(self.id, action, problem, next);
-        }
-    }
-
-    /// Copies tend to fail together, so one problem every few seconds stands for all, with a count.
-    fn unless_repeated(&self, mut problem: Problem) -> Option<Problem> {
-        let mut trouble = self.trouble.lock();
-        if self.copies > 1 && trouble.last_logged.is_some_and(|last| last.elapsed() < SLOW) {
-            trouble.unlogged += 1;
-            return None;
-        }
-        trouble.last_logged = Some(Instant::now());
-        problem.count += std::mem::take(&mut trouble.unlogged);
-        Some(problem)
     }
 
     fn reporter(&self) -> &Reporter {
         &self.access.fields.reporter
-    }
-}
-
-struct Unwell<'w>(&'w Worker);
-
-impl Drop for Unwell<'_> {
-    fn drop(&mut self) {
-        let mut trouble = self.0.trouble.lock();
-        trouble.unwell -= 1;
-        if trouble.unwell == 0 {
-            self.0.reporter().set_status(self.0.id, Status::Up);
-        }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.reporter().set_status(self.id, Status::Down);
-        let unlogged = self.trouble.lock().unlogged;
-        if unlogged > 0 {
-            let problem = Problem::error(format!("{unlogged} more failures of its workers"));
-            self.reporter().setback(self.id, Action::Run, problem, "it has ended");
-        }
     }
 }

@@ -56,6 +56,10 @@ impl Metrics {
             Event::Setback { failure, .. }
             | Event::Failed { failure }
             | Event::RequestFailed { failure } => self.count(FAILURES, failure),
+            Event::Reload { succeeded, .. } => {
+                let result = if succeeded { "ok" } else { "error" };
+                counter!("lifespan_reloads_total", "app" => app, "result" => result).increment(1);
+            }
             Event::SpawnFailed { .. } => {
                 counter!(FAILURES, "app" => app, "field" => "", "action" => "spawn").increment(1);
             }
@@ -103,7 +107,7 @@ impl Metrics {
     fn count(&self, name: &'static str, failure: &Failure) {
         let (field, action) = (failure.field().unwrap_or_default().to_owned(), failure.action());
         counter!(name, "app" => self.app, "field" => field, "action" => action.to_string())
-            .increment(1);
+            .increment(failure.problem.count as u64);
     }
 }
 

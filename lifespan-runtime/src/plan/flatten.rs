@@ -1,6 +1,6 @@
 //! Turns nested tables into one graph. Declaration order and `concurrent` differ only in its edges.
 
-use super::{Declared, Field, Keys, Kind, OnChange, Plan, Role, Scope, ScopeId, Table};
+use super::{Declared, Field, Keys, Kind, OnChange, OnError, Plan, Role, Scope, ScopeId, Table};
 use crate::report::FieldId;
 
 impl Plan {
@@ -29,7 +29,10 @@ impl<C> Flattening<C> {
     fn add_scope(&mut self, table: Table<C>, mount: Option<FieldId>) -> FieldId {
         let Table { type_id, name, concurrent, has_drop, fields, code } = table;
         let scope = self.plan.scopes.len();
-        self.plan.scopes.push(Scope { type_id, name, concurrent, mount, values: Vec::new() });
+        let optional = mount.and_then(|mount| self.plan[mount].optional_in);
+        let values = Vec::new();
+        self.plan.scopes.push(Scope { type_id, name, concurrent, mount, optional, values });
+        let degrades = optional == Some(scope);
 
         let mut exposed = Vec::with_capacity(fields.len());
         // The last field that keeps its place under `concurrent`, and the fields since.
@@ -62,13 +65,14 @@ impl<C> Flattening<C> {
             path: mount.map_or(name, |mount| &plan[mount].path).to_owned(),
             scope,
             role: Role::State { has_drop },
-            keys: Keys::default(),
+            keys: Keys { on_error: degrades.then_some(OnError::Degrade), ..Keys::default() },
             follows: fields.iter().copied().chain(mount).collect(),
             mentions: fields,
             fixed: Vec::new(),
             after: Vec::new(),
             takes: Vec::new(),
-            replaceable: needs.iter().any(|id| plan[*id].replaceable),
+            optional_in: optional,
+            replaceable: degrades || needs.iter().any(|id| plan[*id].replaceable),
             needs,
             taken: false,
         });
@@ -85,7 +89,8 @@ impl<C> Flattening<C> {
         mut follows: Vec<FieldId>,
     ) -> FieldId {
         let plan = &mut self.plan;
-        let Scope { mount, values, .. } = &plan.scopes[scope];
+        let Scope { mount, values, optional, .. } = &plan.scopes[scope];
+        let mut optional_in = *optional;
         let [mentions, fixed, after, takes] =
             [field.mentions, field.fixed, field.after, field.takes]
                 .map(|indices| indices.iter().map(|index| values[*index]).collect::<Vec<_>>());
@@ -111,7 +116,15 @@ impl<C> Flattening<C> {
             Kind::PerRequest => (Role::PerRequest, None),
             Kind::Mount(table) => (Role::Mount { child: plan.scopes.len() }, Some(*table)),
         };
-        let (keys, taken) = (field.keys, false);
+        let (mut keys, taken) = (field.keys, false);
+        match role {
+            // It is the child's struct that is absent, and so that gets the key.
+            Role::Mount { child } if keys.on_error.take().is_some() => optional_in = Some(child),
+            Role::Task if optional_in.is_some() && takes.is_empty() => {
+                keys.on_error = Some(OnError::Restart);
+            }
+            _ => {}
+        }
         let has_key =
             keys.reloads || keys.on_error.is_some() || keys.on_change == Some(OnChange::Rebuild);
         let replaceable = has_key && matches!(role, Role::Resource);
@@ -127,6 +140,7 @@ impl<C> Flattening<C> {
             needs,
             follows,
             taken,
+            optional_in,
             replaceable,
         };
         plan.fields.push(flat);

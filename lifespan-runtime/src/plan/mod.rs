@@ -42,6 +42,8 @@ pub(crate) struct Scope {
     pub(crate) concurrent: bool,
     /// The field that opens it, unless it is the root.
     pub(crate) mount: Option<FieldId>,
+    /// The nearest scope, itself included, whose mount has `on_error = degrade`.
+    pub(crate) optional: Option<ScopeId>,
     /// By position in the struct, the field that holds the value there; then the struct's own.
     pub(crate) values: Vec<FieldId>,
 }
@@ -65,6 +67,8 @@ pub struct Field {
     /// What starts before it and is released after it: `needs`, and edges that only keep order.
     pub(crate) follows: Vec<FieldId>,
     pub(crate) taken: bool,
+    /// The scope that the parent goes on without if this field fails.
+    pub(crate) optional_in: Option<ScopeId>,
     /// A resource with a key that replaces it, or a struct that has such a field.
     pub(crate) replaceable: bool,
 }
@@ -153,7 +157,11 @@ impl Field {
 
     /// Its status while its check fails, or its value is lost.
     pub(crate) fn unwell(&self) -> Status {
-        if self.degrades() { Status::Degraded } else { Status::Failing }
+        if self.degrades() || self.optional_in.is_some() {
+            Status::Degraded
+        } else {
+            Status::Failing
+        }
     }
 
     pub(crate) fn restarts(&self) -> bool {

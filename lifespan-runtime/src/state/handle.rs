@@ -92,6 +92,40 @@ impl<K: Key> Handle<'_, K> {
         this.lease.origin.spawn_blocking(Location::caller(), move || work(handle))
     }
 
+    /// Like [`spawn`](Self::spawn), for work that may be lost, such as warming a cache. It is
+    /// dropped when [`stopping`](Self::stopping) fires, and then gives `None`. That is no failure.
+    ///
+    /// ```
+    /// # use lifespan::{Handle, lifespan};
+    /// # #[lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// App::builder().scope(async |app| {
+    ///     Handle::spawn_disposable(&app, async |_| std::future::pending::<()>().await);
+    ///     Handle::spawn_disposable_blocking(&app, || loop { std::thread::park() });
+    /// }).await
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn spawn_disposable<F, Fut, R>(this: &Self, work: F) -> JoinHandle<Option<R>>
+    where
+        F: for<'x> AsyncFnOnce(Handle<'x, K>) -> R + FnOnce(Handle<'static, K>) -> Fut,
+        Fut: Future<Output = R> + Send + 'static,
+        R: fmt::Debug + Send + 'static,
+    {
+        let work = work(Handle::new(this.lease.clone()));
+        this.lease.origin.spawn_disposable(Location::caller(), work)
+    }
+
+    /// Like [`spawn_disposable`](Self::spawn_disposable), on a thread that neither the stop nor
+    /// the end of the runtime waits for. So `work` gets no handle: move clones into it.
+    #[track_caller]
+    pub fn spawn_disposable_blocking<R: fmt::Debug + Send + 'static>(
+        this: &Self,
+        work: impl FnOnce() -> R + Send + 'static,
+    ) -> JoinHandle<Option<R>> {
+        this.lease.origin.spawn_disposable_blocking(Location::caller(), work)
+    }
+
     /// A handle without a scope, for a WebSocket or a stream.
     ///
     /// The stop waits until it is dropped. If it outlasts the stop, what it can reach is not

@@ -3,12 +3,14 @@
 use std::fmt::{self, Debug};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
+use tokio::runtime::{Builder, Runtime};
 use tokio::task::{self, AbortHandle, JoinError};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, Span};
 
 use super::Origin;
@@ -16,6 +18,11 @@ use crate::base::tracker::Ticket;
 use crate::report::{Event, Problem, Reporter, error_in};
 
 type CallSite = &'static Location<'static>;
+
+/// Only its blocking pool is used. A runtime waits for that when it is dropped, and this never is.
+static NEVER_AWAITED: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_current_thread().build().expect("without drivers it asks nothing of the system")
+});
 
 /// The result of [`Handle::spawn`](crate::Handle::spawn) or `spawn_blocking`, to await like tokio's.
 ///
@@ -132,6 +139,34 @@ impl Origin {
                 let caught = spawner.span.in_scope(|| catch_unwind(AssertUnwindSafe(work)));
                 spawner.ended(caught)
             })
+        })
+    }
+
+    pub(super) fn spawn_disposable<F>(
+        &self,
+        site: CallSite,
+        work: F,
+    ) -> JoinHandle<Option<F::Output>>
+    where
+        F: Future<Output: Debug + Send> + Send + 'static,
+    {
+        self.spawn(site, self.owner.stop.clone().run_until_cancelled_owned(work))
+    }
+
+    pub(super) fn spawn_disposable_blocking<R: Debug + Send + 'static>(
+        &self,
+        site: CallSite,
+        work: impl FnOnce() -> R + Send + 'static,
+    ) -> JoinHandle<Option<R>> {
+        let (runtime, span) = (self.access().runtime.clone(), Span::current());
+        self.spawn_disposable(site, async move {
+            let thread = NEVER_AWAITED.spawn_blocking(move || {
+                let _context = runtime.enter();
+                span.in_scope(work)
+            });
+            // Work that is still queued at the stop does not begin.
+            let output = AbortOnDropHandle::new(thread).await;
+            output.unwrap_or_else(|error| resume_unwind(error.into_panic()))
         })
     }
 

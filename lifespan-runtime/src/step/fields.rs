@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tracing::Span;
 
-use super::{Cell, Deps, Options, Overlay, Steps, Store, StoreGuard};
+use super::{Cell, Deps, Options, Overlay, Retry, Steps, Store, StoreGuard};
 use crate::base::sync::Mutex;
 use crate::plan::{Field, Plan, Role};
 use crate::report::{Action, FieldId, Reporter};
@@ -46,6 +46,16 @@ impl Fields {
 
     pub(crate) fn revise_options(&self, field: FieldId, options: Option<Options>) {
         self.revised_options.lock().extend(options.map(|options| (field, options)));
+    }
+
+    /// The field's own, or else that of the nearest mount around it which has one.
+    pub(crate) fn retry(&self, field: FieldId) -> Retry {
+        let mount = |id: &FieldId| self.plan.scopes[self.plan[*id].scope].mount;
+        // What a field takes is gone after one attempt.
+        let first = self.plan[field].takes.is_empty().then_some(field);
+        std::iter::successors(first, mount)
+            .find_map(|id| self.options(id).retry)
+            .unwrap_or_default()
     }
 
     /// The cells that a field's code mentions: the current ones, or those of `overlay`.

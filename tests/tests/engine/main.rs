@@ -7,6 +7,7 @@ mod failures;
 mod handles;
 mod healing;
 mod mounts;
+mod optional_mounts;
 mod order;
 mod random;
 mod reloads;

@@ -120,7 +120,7 @@ async fn workers_that_restart_together_share_their_log_lines() {
 
     let run = App::builder().stop_timeout(STOP_TIMEOUT).scope(async |_| sleep(secs(4)).await);
     let lines = logged(run).await;
-    assert!(lines.len() == 2 && lines[1].contains("more failures of its workers"), "{lines:#?}");
+    assert!(lines.len() == 2 && lines[1].contains("more failures of its runs"), "{lines:#?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -149,4 +149,25 @@ async fn stopping_helpers_polls_each_only_a_few_times() {
 
     up_and_down(App::builder()).await.unwrap();
     assert!(POLLS.load(Relaxed) <= 4 * HELPERS, "{POLLS:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_failures_with_the_same_text_share_a_log_line() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[task(
+            run = {
+                s.note("run");
+                Err(if s.count("run") == 3 { "disk corrupt" } else { "timeout" })?
+            },
+            every = "20ms",
+            on_error = restart,
+        )]
+        poll: Task,
+    }
+
+    let lines = logged(App::builder(Script::new()).scope(async |_| sleep(secs(1)).await)).await;
+    assert!(lines.len() == 3 && lines[1].contains("disk corrupt"), "{lines:#?}");
 }

@@ -128,3 +128,40 @@ async fn the_children_of_a_failed_run_end_before_the_restart() {
          2s child cancelled, parent, child, run watcher; 10s stop watcher"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn disposable_work_is_dropped_at_the_stop_and_fails_nothing() {
+    let s = Script::new().on("warm", Hangs);
+    let running = App::builder(s).start().await.unwrap();
+    let work = Handle::spawn_disposable(&running.handle(), async |app| app.s().step("warm").await);
+    s.until_seen("warm").await;
+    running.shutdown().await.unwrap();
+    assert!(work.await.unwrap().is_none());
+    assert_eq!(s.timeline(), "warm, warm cancelled, -db");
+}
+
+#[test]
+fn a_disposable_thread_holds_up_neither_the_stop_nor_the_runtime() {
+    let (unblock, blocked) = std::sync::mpsc::channel::<()>();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let run = App::builder(Script::new()).scope(async |app| {
+        assert_eq!(Handle::spawn_disposable_blocking(&app, || 7).await.unwrap(), Some(7));
+        let (begun, has_begun) = tokio::sync::oneshot::channel();
+        Handle::spawn_disposable_blocking(&app, move || (begun.send(()), blocked.recv()));
+        has_begun.await.unwrap();
+    });
+    runtime.block_on(run).unwrap();
+    drop(runtime);
+    unblock.send(()).expect("the thread is still waiting");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_within_a_timeout_or_an_option_is_logged_too() {
+    let lines = logged(App::builder(Script::new()).scope(async |app| {
+        Handle::spawn(&app, async |_| Ok::<_, ()>(Err::<(), _>("no mail")));
+        Handle::spawn(&app, async |_| Some(Err::<(), _>("no text")));
+        Handle::spawn(&app, async |_| Some(Ok::<_, ()>("Err(no error)")));
+    }))
+    .await;
+    assert!(lines.len() == 2 && lines.iter().all(|line| line.contains("\"no ")), "{lines:#?}");
+}

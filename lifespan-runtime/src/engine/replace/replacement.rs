@@ -85,7 +85,11 @@ impl<'e> Replacement<'e> {
         {
             let field = &fields.plan[id];
             let staged = if matches!(field.role, Role::State { .. }) {
-                self.stage_struct(id);
+                if asked.contains(&id) {
+                    self.assemble(id)
+                } else {
+                    self.stage_struct(id)
+                }
                 Ok(())
             } else if asked.contains(&id) {
                 self.stage(id, occasion).await
@@ -197,11 +201,15 @@ impl<'e> Replacement<'e> {
         if has.is_none_or(|has| has.has_the_cells_of(&fields.needs_with(id, &self.staged))) {
             return;
         }
-        let attempt = Attempt::assembled(fields, id, &self.staged);
-        self.staged[id].clone_from(&attempt.cell);
         earlier
             .into_iter()
             .for_each(|position| _ = self.engine.discard(self.attempts.remove(position)));
+        self.assemble(id);
+    }
+
+    fn assemble(&mut self, id: FieldId) {
+        let attempt = Attempt::assembled(&self.engine.fields, id, &self.staged);
+        self.staged[id].clone_from(&attempt.cell);
         self.attempts.push(attempt);
     }
 
@@ -241,6 +249,7 @@ impl<'e> Replacement<'e> {
             let (id, new) = (attempt.reporter.id, attempt.cell.take());
             let (field, old) = (&fields.plan[id], self.staged[id].take());
             let is_absent = new.is_none();
+            let old_was_empty = old.as_ref().is_some_and(|old| old.is_empty());
             if let Some((old, new)) =
                 old.as_ref().zip(new).filter(|(old, _)| field.degrades() && old.is_empty())
             {
@@ -255,7 +264,11 @@ impl<'e> Replacement<'e> {
                 self.engine.heal_later(id, Condition::Lost);
             }
             fields.reporter.set_status(id, if is_absent { Status::Degraded } else { Status::Up });
-            if matches!(field.role, Role::Resource) {
+            let has_arrived = field.degrades() && old_was_empty;
+            if has_arrived {
+                fields.reporter.set_status(fields.plan.field_of(id), Status::Up);
+            }
+            if matches!(field.role, Role::Resource) || has_arrived {
                 fields.reporter.emit(Event::Replaced { field: &field.path, is_absent });
                 replaced.push(field.path.clone());
             }

@@ -1,0 +1,85 @@
+//! A mount with `on_error = degrade`. If one of the child's fields fails to start, the parent goes
+//! on with `None`. The child's start goes on too, from that field, and the struct is published like
+//! a healed value once it is whole.
+
+use std::future::pending;
+use std::iter::successors;
+
+use super::Engine;
+use super::attempt::Failed;
+use super::life::Life;
+use super::record::Condition;
+use super::replace::Triggers;
+use super::retry::{Acquired, Acquisition};
+use super::tasks::Tasks;
+use crate::plan::ScopeId;
+use crate::report::{FieldId, Status};
+
+impl Engine {
+    pub(super) fn is_absent(&self, scope: ScopeId) -> bool {
+        self.records[self.fields.plan.state_of(scope)].state().condition == Condition::Lost
+    }
+
+    pub(super) fn is_in_an_absent_mount(&self, id: FieldId) -> bool {
+        let plan = &self.fields.plan;
+        let around = |scope: &ScopeId| plan.scopes[plan[plan.scopes[*scope].mount?].scope].optional;
+        successors(plan[id].optional_in, around).any(|scope| self.is_absent(scope))
+    }
+
+    /// It never returns.
+    pub(super) async fn launch_as_mounts_arrive(&self, tasks: &mut Tasks) {
+        let (plan, store) = (&self.fields.plan, &self.fields.store);
+        let states = (0..plan.scopes.len()).map(|scope| plan.state_of(scope));
+        let mut absent: Vec<_> = states.filter(|id| self.is_in_an_absent_mount(*id)).collect();
+        absent.retain(|id| plan[*id].degrades());
+        while !absent.is_empty() {
+            let seen = absent.iter().map(|id| store.since(*id)).max().unwrap_or_default();
+            store.replaced(&absent, seen).await;
+            absent.retain(|id| self.is_in_an_absent_mount(*id));
+            tasks.launch(self);
+        }
+        pending().await
+    }
+}
+
+impl Acquisition<'_> {
+    /// Lets the parent go on without `scope`, and tries until the field is up or the stop comes.
+    pub(super) async fn in_the_background(&mut self, scope: ScopeId, failed: Failed) -> Acquired {
+        let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
+        let state = fields.plan.state_of(scope);
+        let next = format!("going on without `{}`", fields.plan[state].path);
+        let (mut failed, mut delays) = (failed, fields.retry(id).delays());
+        self.engine.turns.skip_to(state);
+        loop {
+            fields.reporter.setback(id, failed.0, failed.1, &next);
+            fields.reporter.set_status(id, Status::Degraded);
+            // What it has taken is gone, so it cannot be tried again.
+            let may_go_on = fields.plan[id].takes.is_empty();
+            if !self.discard_and_wait(delays.next().unwrap_or_default()).await || !may_go_on {
+                return Acquired::Stopped;
+            }
+            failed = match self.try_once().await {
+                Ok(given) => return Acquired::Yes(given),
+                Err(failed) => failed,
+            };
+        }
+    }
+}
+
+impl Life<'_> {
+    /// The life of a child's struct that was skipped to. It never returns.
+    pub(super) async fn stand_empty(&mut self, triggers: &mut Triggers) {
+        let Self { engine, fields, id, record, .. } = *self;
+        engine.turns.begin_start();
+        self.put_up(None, Status::Degraded);
+        fields.reporter.set_status(fields.plan.field_of(id), Status::Degraded);
+        record.state().may_be_replaced = true;
+        record.state().condition = Condition::Lost;
+        engine.turns.end_start(id, true);
+        let arrival = async {
+            engine.turns.to_start(id).await;
+            engine.heal_later(id, Condition::Lost);
+        };
+        tokio::join!(biased; self.keep_up(triggers), arrival);
+    }
+}
