@@ -113,7 +113,7 @@ fn hold_paused_clock(runtime: &runtime::Handle) -> Option<std::sync::mpsc::Sende
 }
 
 /// tokio has no call for this. Its clock is paused if it stands still while the real one moves.
-fn is_clock_paused() -> bool {
+pub(crate) fn is_clock_paused() -> bool {
     let (before, real) = (tokio::time::Instant::now(), std::time::Instant::now());
     while real.elapsed().is_zero() {
         std::hint::spin_loop();

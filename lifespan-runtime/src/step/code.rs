@@ -26,6 +26,8 @@ pub struct Steps {
     pub options: Option<Code>,
     /// `acquire`, `run`, `on_startup` or `with`.
     pub start: Option<Code>,
+    /// The test kit's fault, which gets one attempt in place of `start` when the value is replaced.
+    pub fault_in_reload: Option<Code>,
     /// Finds its own field in [`Deps`] after the mentions.
     pub check: Option<Code>,
     /// `release` or `on_shutdown`.
@@ -43,7 +45,19 @@ impl Steps {
     pub fn new<T: Send + Sync + 'static>() -> Self {
         let (options, start, check, release, reload_on) = Default::default();
         let (cell, assemble, equal, same_parts) = (empty_cell::<T> as _, None, None, None);
-        Self { cell, assemble, options, start, check, release, reload_on, equal, same_parts }
+        let fault_in_reload = None;
+        Self {
+            cell,
+            assemble,
+            options,
+            start,
+            fault_in_reload,
+            check,
+            release,
+            reload_on,
+            equal,
+            same_parts,
+        }
     }
 }
 

@@ -12,6 +12,8 @@ mod retry;
 mod store;
 mod task;
 
+#[cfg(feature = "testing")]
+pub(crate) use self::call::is_clock_paused;
 pub(crate) use self::call::{Called, call, call_release, caught, drop_caught, on_thread, until};
 pub(crate) use self::cell::Stored;
 pub(crate) use self::cell::unbox;

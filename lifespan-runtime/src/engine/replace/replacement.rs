@@ -123,17 +123,16 @@ impl<'e> Replacement<'e> {
     async fn stage(&mut self, id: FieldId, occasion: Occasion) -> Result<(), Failed> {
         let (engine, fields) = (self.engine, &self.engine.fields);
         engine.check_old_values(id).map_err(|problem| (Action::Acquire, problem))?;
-        let code = fields.steps[id].start.expect("a resource has an acquire");
+        let fault = fields.steps[id].fault_in_reload;
+        let code = fault.or(fields.steps[id].start).expect("a resource has an acquire");
         self.attempts.push(Attempt::new(fields, id));
         let attempt = self.attempts.last_mut().expect("it was just pushed");
         let revised = attempt.revise_options(&self.staged).await;
         let mut acquisition = Acquisition { engine, attempt, code, staged: &self.staged };
         let acquired = match (revised, occasion) {
             (Err(failed), _) => Acquired::No(failed),
-            (Ok(()), Occasion::Healing) => {
-                acquisition.try_once().await.map_or_else(Acquired::No, Acquired::Yes)
-            }
-            (Ok(()), Occasion::Reload) => acquisition.with_retries().await,
+            (Ok(()), Occasion::Reload) if fault.is_none() => acquisition.with_retries().await,
+            (Ok(()), _) => acquisition.try_once().await.map_or_else(Acquired::No, Acquired::Yes),
         };
         // A value that only fails its checks stays, but not one that was built from a dead one.
         let must_go = || occasion == Occasion::Reload || engine.awaits_rebuild(id);
