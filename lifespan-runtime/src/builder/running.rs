@@ -13,7 +13,8 @@ use crate::state::{Handle, Lifespan, Link, Newest};
 
 /// A started lifespan, from [`Builder::start`](crate::Builder::start).
 ///
-/// Dropping it begins the stop without waiting for it.
+/// Dropping it begins the stop without waiting for it. A test's runtime ends before that stop does,
+/// so a test's fixture should be a `testing::Fixture`, whose drop waits.
 ///
 /// ```
 /// use lifespan::{Handle, lifespan};
@@ -74,6 +75,11 @@ impl<A: Lifespan> Running<A> {
         let supervisor = self.let_go().await;
         supervisor.reporter.control.stop(Cause::Requested);
         supervisor.finished().await
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.supervisor.reporter.control.is_stopping()
     }
 
     async fn let_go(self) -> Supervisor {

@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 
 use crate::builder::Builder;
 use crate::plan::{Field, Plan, Role};
-use crate::report::{Action, BoxError};
+use crate::report::{Action, BoxError, Failure, FailureKind};
 use crate::state::Lifespan;
 use crate::step::{Code, Release, Steps};
 
@@ -101,6 +101,12 @@ pub(super) fn actions(field: &Field, steps: &Steps) -> Vec<Action> {
     actions.into_iter().flatten().collect()
 }
 
+/// Whether a step has only given an error, which is a fair answer to a fault in another step.
+pub(super) fn gave_up(failure: &Failure) -> bool {
+    matches!(failure.action(), Action::Acquire | Action::Check | Action::Run)
+        && failure.kind() == FailureKind::Error
+}
+
 /// A plan holds plain functions, so each fault needs a pair of its own. Like the expressions that
 /// they stand for, they own their arguments until they end.
 macro_rules! functions {
@@ -125,11 +131,7 @@ macro_rules! functions {
 
 impl Fault {
     pub(super) fn replace(self, field: &mut Field, steps: &mut Steps, action: Action) {
-        let (code, release) = match self {
-            Self::Error => functions!(Self::Error),
-            Self::Panic => functions!(Self::Panic),
-            Self::Hang => functions!(Self::Hang),
-        };
+        let (code, release) = self.functions();
         match action {
             Action::Check => steps.check = Some(code),
             Action::Release => steps.release = Some(release),
@@ -137,6 +139,14 @@ impl Fault {
         }
         // A task that is simply cancelled at its turn would not be hanging.
         field.keys.mentions_stop |= action == Action::Run;
+    }
+
+    pub(super) fn functions(self) -> (Code, Release) {
+        match self {
+            Self::Error => functions!(Self::Error),
+            Self::Panic => functions!(Self::Panic),
+            Self::Hang => functions!(Self::Hang),
+        }
     }
 
     async fn happen<T>(self) -> Result<T, BoxError> {

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::fault::{Fault, actions, find};
+use super::fault::{Fault, actions, find, gave_up};
+use super::leaks::{GRACE, left_running};
+use super::reloads;
 use crate::builder::Builder;
 use crate::plan::{Plan, Role};
-use crate::report::{Action, Error, Failure, FailureKind, Health, Status};
+use crate::report::{Action, Error, Failure, Health, Status};
 use crate::state::{Handle, Lifespan};
 use crate::step::{Args, Code, Deps, Options, Output, Steps, unbox};
 
@@ -21,6 +23,9 @@ const MOMENT: Duration = Duration::from_millis(1);
 /// acquire, task and release, and for an error and a panic in each check, those of mounted children
 /// included. Steps that are switched off or replaced, and per-request fields, are left out.
 ///
+/// If it has reload keys, it is also reloaded: once as it is, and then with an error and a panic in
+/// each acquire that a reload can reach.
+///
 /// A fault is not retried, and a hang is cut short, so there is no need for paused time.
 /// All other steps keep their limits.
 ///
@@ -29,6 +34,9 @@ const MOMENT: Duration = Duration::from_millis(1);
 /// At the first run in which something else goes wrong: a release, a clean-up or a helper fails,
 /// a handle outlasts the stop, or another step panics or overruns. Another acquire, check or task
 /// may give an error, as a producer does whose consumer has gone.
+///
+/// Also if an old value fails its `check` after a reload that failed, and if a run leaves tokio
+/// tasks behind that have not ended a second later, as a bare `tokio::spawn` does.
 ///
 /// ```
 /// use lifespan::{Task, lifespan, testing};
@@ -48,15 +56,83 @@ const MOMENT: Duration = Duration::from_millis(1);
 pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl FnMut() -> B) {
     let (plan, steps) = Plan::new(A::table());
     let name = plan.name();
-    let health = builder().into().scope(async |app| Handle::health(&app).await).await;
+    let first = builder().into().scope(async |app| Handle::health(&app).await);
+    let (health, left_by_the_first) = left_running(GRACE, first).await;
     let health = health.unwrap_or_else(|error| panic!("`{name}` fails with no fault:\n{error}"));
 
-    for case in cases(&plan, &steps, &health) {
-        let Err(error) = case.run(builder().into()).await else { continue };
-        if !error.failures().iter().all(|failure| case.explains(failure)) {
-            panic!("`{name}` does not unwind after {case}:\n{error}");
+    let mut builder = || builder().into();
+    let all = cases(&plan, &steps, &health);
+
+    if left_by_the_first > 0
+        && let left @ 1.. = left_running(GRACE, builder().scope(async |_| ())).await.1
+    {
+        let hint = match last_step_to_spawn(&all, left, &mut builder).await {
+            Some(path) => {
+                format!("\nFewer are left if `{path}` does not run, so look at its code.")
+            }
+            None => String::new(),
+        };
+        panic!("`{name}` does not unwind with no fault:\n{}{hint}", outlive(left));
+    }
+    for case in &all {
+        // A release that is replaced cannot end the tasks that the real one would.
+        let may_leave_tasks = case.action == Action::Release;
+        assert_sound(name, case, may_leave_tasks, || case.check(builder())).await;
+    }
+    for case in reloads::cases(&plan, &health) {
+        assert_sound(name, case, false, || case.check(builder(), &health)).await;
+    }
+}
+
+/// Tasks must be left twice in a row to count. A client that outlives the runs, such as one in a
+/// `static`, starts its own only once.
+async fn assert_sound<F: Future<Output = Result<(), String>>>(
+    name: &str,
+    case: impl fmt::Display,
+    may_leave_tasks: bool,
+    mut run: impl FnMut() -> F,
+) {
+    let grace = if may_leave_tasks { Duration::ZERO } else { GRACE };
+    for is_second in [false, true] {
+        match left_running(grace, run()).await {
+            (Err(why), _) => panic!("`{name}` does not unwind after {case}:\n{why}"),
+            (Ok(()), left) if left == 0 || may_leave_tasks => return,
+            (Ok(()), left) => {
+                assert!(!is_second, "`{name}` does not unwind after {case}:\n{}", outlive(left));
+            }
         }
     }
+}
+
+fn outlive(tasks: usize) -> String {
+    format!(
+        "{tasks} tokio task(s) that it started outlived it by {GRACE:?}. Start work with \
+         `cx.spawn`, `Handle::spawn` or a `#[task]`, or end it in a `release`."
+    )
+}
+
+/// Stable tokio only counts tasks, so this finds the last step without which fewer than `left` stay.
+/// Steps before it have that effect too, since their failure keeps it from running.
+async fn last_step_to_spawn<'p, A: Lifespan>(
+    cases: &[Case<'p>],
+    left: usize,
+    mut builder: impl FnMut() -> Builder<A>,
+) -> Option<&'p str> {
+    // A task that hangs, unlike one that fails, lets the others run as usual.
+    let leaves_out = |case: &&Case| {
+        matches!(
+            (case.action, case.fault),
+            (Action::Acquire, Fault::Error) | (Action::Run, Fault::Hang)
+        )
+    };
+    for case in cases.iter().rev().filter(leaves_out) {
+        if let (Some(_), fewer) = left_running(GRACE / 4, case.run(builder())).await
+            && fewer < left
+        {
+            return Some(case.path);
+        }
+    }
+    None
 }
 
 fn cases<'p>(plan: &'p Plan, steps: &[Steps], health: &Health) -> Vec<Case<'p>> {
@@ -83,8 +159,18 @@ struct Case<'p> {
 }
 
 impl Case<'_> {
-    async fn run<A: Lifespan>(&self, mut builder: Builder<A>) -> Result<(), Error> {
-        let Ok((field, steps)) = find(&mut builder, self.path, self.action) else { return Ok(()) };
+    async fn check<A: Lifespan>(&self, builder: Builder<A>) -> Result<(), String> {
+        match self.run(builder).await {
+            Some(Err(error)) if !error.failures().iter().all(|it| self.explains(it)) => {
+                Err(error.to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives `None`, and starts nothing, if the builder leaves the step out.
+    async fn run<A: Lifespan>(&self, mut builder: Builder<A>) -> Option<Result<(), Error>> {
+        let (field, steps) = find(&mut builder, self.path, self.action).ok()?;
         self.fault.replace(field, steps, self.action);
         // The step is known to be switched on, so its `when` can go with its other settings.
         match (self.action, self.fault) {
@@ -105,7 +191,7 @@ impl Case<'_> {
                 Handle::stopping(&app).await;
             }
         };
-        builder.scope(body).await
+        Some(builder.scope(body).await)
     }
 
     /// Whether the failure is the fault itself, or a fair consequence of it.
@@ -114,9 +200,7 @@ impl Case<'_> {
         // A release that hangs uses up the time of the field's helpers too.
         let injected = failure.field() == Some(self.path)
             && (action == self.action || self.fault == Fault::Hang);
-        let gave_up = matches!(action, Action::Acquire | Action::Check | Action::Run)
-            && failure.kind() == FailureKind::Error;
-        injected || gave_up
+        injected || gave_up(failure)
     }
 }
 

@@ -46,9 +46,13 @@ mod calls;
 mod deadline;
 mod handles;
 mod health;
+#[cfg(feature = "testing")]
+mod in_process;
 mod server;
 
 pub use self::calls::GrpcService;
 pub use self::handles::RequestExtractor;
+#[cfg(feature = "testing")]
+pub(crate) use self::in_process::respond_in_process;
 pub use self::server::Server;
 pub use crate::http::hyper::Connect;

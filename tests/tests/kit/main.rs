@@ -2,6 +2,11 @@
 
 mod client;
 mod faults;
+mod fixtures;
+mod leaks;
+mod other_clients;
+mod reloads;
+mod shared;
 mod side_by_side;
 mod sweep;
 

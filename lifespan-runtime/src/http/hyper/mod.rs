@@ -4,6 +4,8 @@
 
 mod connection;
 mod download;
+#[cfg(all(feature = "testing", feature = "tonic"))]
+mod in_process;
 mod per_request;
 mod prepare;
 mod respond;
