@@ -1,8 +1,10 @@
 //! Tells systemd how a `Type=notify` service is doing.
 
-use std::env;
+use std::ffi::OsStr;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::Once;
 use std::time::Duration;
+use std::{env, io};
 
 use sd_notify::NotifyState;
 use tokio::time::sleep;
@@ -59,7 +61,23 @@ async fn show_signs_of_life() {
 
 fn notify(states: &[NotifyState<'_>]) {
     static COMPLAINT: Once = Once::new();
-    if let Err(error) = sd_notify::notify(states) {
+    if let Err(error) = send(states) {
         COMPLAINT.call_once(|| log_error("cannot notify systemd at NOTIFY_SOCKET", error));
     }
+}
+
+/// In place of `sd_notify::notify`, which takes an abstract address for a path.
+fn send(states: &[NotifyState<'_>]) -> io::Result<()> {
+    let Some(name) = env::var_os("NOTIFY_SOCKET") else { return Ok(()) };
+    let message: String = states.iter().map(|state| format!("{state}\n")).collect();
+    UnixDatagram::unbound()?.send_to_addr(message.as_bytes(), &address(&name)?).map(drop)
+}
+
+fn address(name: &OsStr) -> io::Result<SocketAddr> {
+    #[cfg(target_os = "linux")]
+    if let Some(name) = name.as_encoded_bytes().strip_prefix(b"@") {
+        use std::os::linux::net::SocketAddrExt;
+        return SocketAddr::from_abstract_name(name);
+    }
+    SocketAddr::from_pathname(name)
 }
