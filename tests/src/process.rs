@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, PipeReader};
 use std::net::SocketAddr;
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::{env, fmt, thread};
@@ -15,6 +16,18 @@ use tokio::time::timeout;
 
 use crate::PATIENCE;
 
+const PLATFORM_VARIABLES: [&str; 9] = [
+    "KUBERNETES_SERVICE_HOST",
+    "FLY_APP_NAME",
+    "NOMAD_ALLOC_ID",
+    "K_SERVICE",
+    "CLOUD_RUN_JOB",
+    "CLOUD_RUN_WORKER_POOL",
+    "ECS_CONTAINER_METADATA_URI_V4",
+    "ECS_CONTAINER_METADATA_URI",
+    "INVOCATION_ID",
+];
+
 /// A command that inherits none of the variables that change how a lifespan runs.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -22,10 +35,23 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     for name in ours.filter(|name| name.as_encoded_bytes().starts_with(b"LIFESPAN_")) {
         command.env_remove(name);
     }
-    for name in ["KUBERNETES_SERVICE_HOST", "NOTIFY_SOCKET", "RUST_LOG", "RUST_BACKTRACE"] {
+    for name in
+        PLATFORM_VARIABLES.into_iter().chain(["NOTIFY_SOCKET", "RUST_LOG", "RUST_BACKTRACE"])
+    {
         command.env_remove(name);
     }
     command.env("NO_COLOR", "1").stdin(Stdio::null());
+    command
+}
+
+/// A command that passes `socket` to `program` as systemd does: as descriptor 3, with `LISTEN_FDS`
+/// and `LISTEN_PID`. The shell runs `prelude` just before the program takes its place.
+pub fn activated(program: impl AsRef<OsStr>, socket: impl AsFd, prelude: &str) -> Command {
+    let script = format!(
+        "exec 3<&0 </dev/null; export LISTEN_FDS=1 LISTEN_PID=$$\n{prelude}\nexec \"$0\" \"$@\""
+    );
+    let mut command = command("sh");
+    command.arg("-c").arg(script).arg(program).stdin(socket.as_fd().try_clone_to_owned().unwrap());
     command
 }
 

@@ -25,7 +25,12 @@ type Watcher = BoxFuture<'static, ()>;
 impl<A: Lifespan> Builder<A> {
     pub(super) fn launch(self, mode: Mode, servers: Vec<ServerSpec>) -> Supervisor {
         let Self { given, injected, mut settings, stop_on, on_event, on_timeline, .. } = self;
-        let bad_settings = settings.read_environment();
+        #[allow(unused_mut, reason = "only some features add to it")]
+        let mut bad_settings = settings.read_environment();
+        // A test or a fixture would only fill the log with them.
+        if bad_settings.is_empty() && matches!(mode, Mode::Serve | Mode::Run) {
+            settings.log_limits(!servers.is_empty());
+        }
         let (plan, steps, refusals) = injected.into_parts(A::table);
         let (plan, control) = (Arc::new(plan), Control::default());
 
@@ -39,6 +44,11 @@ impl<A: Lifespan> Builder<A> {
         #[cfg(all(unix, feature = "systemd"))]
         listeners
             .extend((mode == Mode::Serve).then(|| Box::new(crate::observe::systemd::listen) as _));
+        #[cfg(feature = "_http")]
+        if !servers.is_empty() {
+            bad_settings.extend(crate::server::inherited::receive().err());
+            listeners.push(Box::new(crate::server::inherited::warn_of_unadopted));
+        }
         let reporter = Arc::new(Reporter::new(plan.name(), plan.paths(), control, listeners));
         reporter.emit(Event::Phase { phase: Phase::Starting, elapsed: Default::default() });
         // The supervisor runs even so, to drop the inputs in order.

@@ -112,8 +112,9 @@ impl<A: Lifespan> Builder<A> {
         self
     }
 
-    /// Bounds the whole stop, drain included. The default is 25 s, or 9 s in a container outside
-    /// Kubernetes, and `LIFESPAN_STOP_TIMEOUT` overrides both.
+    /// Bounds the whole stop, drain included. The default ends before the platform's kill: 4 s on
+    /// Fly.io and Nomad, 9 s on Cloud Run and Docker, and otherwise 25 s. `LIFESPAN_STOP_TIMEOUT`
+    /// overrides both this and the default.
     ///
     /// ```
     /// # use lifespan::lifespan;

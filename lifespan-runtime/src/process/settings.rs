@@ -1,12 +1,16 @@
 //! The settings of a run: from the environment, else the builder, else the place we run in.
 
 use std::env;
-use std::path::Path;
-use std::sync::LazyLock;
 use std::time::Duration;
 
+use super::platform::{Platform, is_set};
+use crate::base::output::log;
 use crate::base::time::LONGEST;
 use crate::engine::StopTiming;
+
+const STEP_TIMEOUT: &str = "LIFESPAN_STEP_TIMEOUT";
+const STOP_TIMEOUT: &str = "LIFESPAN_STOP_TIMEOUT";
+const DRAIN_DELAY: &str = "LIFESPAN_DRAIN_DELAY";
 
 const DURATION: &str = ", which is not a duration; write a number with a unit, \
                         such as 500ms, 30s, 1m30s or 2h, or 0";
@@ -28,9 +32,9 @@ impl Settings {
     pub(crate) fn read_environment(&mut self) -> Vec<String> {
         let mut errors = Vec::new();
         let durations = [
-            ("LIFESPAN_STEP_TIMEOUT", &mut self.step_timeout),
-            ("LIFESPAN_STOP_TIMEOUT", &mut self.stop_timeout),
-            ("LIFESPAN_DRAIN_DELAY", &mut self.drain_delay),
+            (STEP_TIMEOUT, &mut self.step_timeout),
+            (STOP_TIMEOUT, &mut self.stop_timeout),
+            (DRAIN_DELAY, &mut self.drain_delay),
         ];
         for (name, setting) in durations {
             *setting = variable(name, DURATION, &mut errors, duration).or(*setting);
@@ -54,18 +58,34 @@ impl Settings {
 
     /// A job has no traffic to move away, so it does not drain.
     pub(crate) fn stop_timing(&self, is_job: bool) -> StopTiming {
-        // The defaults end before the SIGKILL that comes after 30 s, or after 10 s from Docker.
-        // Kubernetes sends SIGTERM without waiting until its proxies have stopped routing to the pod.
-        let (timeout, drain) = match *PLATFORM {
-            Platform::Kubernetes => (25, 5),
-            Platform::Container => (9, 0),
-            Platform::Other => (25, 0),
-        };
+        let platform = Platform::current();
         StopTiming {
-            timeout: self.stop_timeout.unwrap_or(Duration::from_secs(timeout)).min(LONGEST),
+            timeout: self.stop_timeout.unwrap_or(platform.stop_timeout()).min(LONGEST),
             drain_delay: self.drain_delay.filter(|_| !is_job),
-            platform_drain: Duration::from_secs(drain),
+            platform_drain: platform.drain_delay(),
         }
+    }
+
+    /// Logs each limit with where it came from. The drain is left out if there is no server.
+    pub(crate) fn log_limits(&self, has_servers: bool) {
+        let describe = |limit, variable, setting: Option<Duration>| {
+            let source = match setting {
+                Some(_) if is_set(variable) => variable,
+                Some(_) => "builder",
+                None => "default",
+            };
+            format!("{} ({source})", humantime::format_duration(limit))
+        };
+        let timing = self.stop_timing(false);
+        let drain = timing.drain_delay.unwrap_or(timing.platform_drain);
+        log!(
+            info,
+            step_timeout = describe(self.step_timeout(), STEP_TIMEOUT, self.step_timeout),
+            stop_timeout = describe(timing.timeout, STOP_TIMEOUT, self.stop_timeout),
+            drain_delay = has_servers.then(|| describe(drain, DRAIN_DELAY, self.drain_delay)),
+            platform = Platform::current().to_string(),
+            "limits"
+        );
     }
 }
 
@@ -76,10 +96,8 @@ fn variable<T>(
     errors: &mut Vec<String>,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Option<T> {
-    let text = env::var_os(name)?;
-    // Templates write an unset variable as an empty one.
-    let normal = Some(text.to_string_lossy().trim().to_lowercase()).filter(|it| !it.is_empty())?;
-    let value = parse(&normal);
+    let text = env::var_os(name).filter(|_| is_set(name))?;
+    let value = parse(&text.to_string_lossy().trim().to_lowercase());
     errors.extend(value.is_none().then(|| format!("{name} is {text:?}{advice}")));
     value
 }
@@ -95,19 +113,3 @@ fn switch(text: &str) -> Option<bool> {
         _ => None,
     }
 }
-
-enum Platform {
-    Kubernetes,
-    Container,
-    Other,
-}
-
-static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
-    if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-        Platform::Kubernetes
-    } else if ["/.dockerenv", "/run/.containerenv"].iter().any(|file| Path::new(file).exists()) {
-        Platform::Container
-    } else {
-        Platform::Other
-    }
-});

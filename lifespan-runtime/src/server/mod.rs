@@ -53,6 +53,8 @@ pub(crate) use self::control::ServerControl;
 #[cfg(feature = "actix")]
 pub(crate) use self::listen::Migrating;
 #[cfg(feature = "_http")]
+pub(crate) use self::listen::inherited;
+#[cfg(feature = "_http")]
 pub use self::listen::{Address, ListenSocket, Peer, Socket};
 pub use self::requests::RequestGuard;
 pub(crate) use self::set::ServerSpec;

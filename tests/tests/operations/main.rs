@@ -17,6 +17,8 @@ mod program;
 mod stderr;
 #[cfg(unix)]
 mod systemd;
+#[cfg(target_os = "linux")]
+mod systemd_sockets;
 #[cfg(unix)]
 mod watchdog;
 

@@ -9,4 +9,5 @@ mod fixture;
 #[cfg(target_os = "linux")]
 mod in_a_container;
 mod jobs;
+mod platforms;
 mod signals;

@@ -8,6 +8,8 @@ mod deadline;
 mod draining;
 mod idle_timeout;
 mod in_process;
+#[cfg(target_os = "linux")]
+mod inherited;
 mod listeners;
 mod lost_requests;
 mod own_servers;

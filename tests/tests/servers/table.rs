@@ -170,7 +170,10 @@ impl Column {
     }
 
     pub async fn client(self, stream: TcpStream) -> io::Result<Client> {
-        let stream = self.secure(stream).await?;
+        self.client_over(self.secure(stream).await?).await
+    }
+
+    pub async fn client_over(self, stream: Box<dyn Stream>) -> io::Result<Client> {
         Ok(match (self.http2, self.is_grpc()) {
             _ if !self.is_http() => Client::Lines(Http1::over(stream)),
             (false, _) => Client::Http1(Http1::over(stream)),

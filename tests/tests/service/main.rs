@@ -5,6 +5,7 @@ mod api;
 mod delivery;
 mod home;
 mod rolling_restart;
+mod socket_activation;
 mod starting;
 mod stopping;
 mod transactions;

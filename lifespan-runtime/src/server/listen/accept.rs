@@ -11,6 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::address::OsListener;
+use super::inherited::Adoption;
 #[cfg(unix)]
 use super::socket_file::SocketFile;
 use super::{Peer, Socket};
@@ -36,10 +37,14 @@ type Accepted = (Box<dyn Socket>, Peer);
 
 pub(super) async fn accept(
     listener: OsListener,
+    adoption: Option<Adoption>,
     context: ServerContext,
     mut connected: impl FnMut(Box<dyn Socket>, Peer),
 ) -> Result<(), BoxError> {
-    let mut serve = |(socket, peer)| connected(socket, peer);
+    let mut serve = |(socket, peer)| match &adoption {
+        Some(adoption) => connected(socket, adoption.as_expected(peer)),
+        None => connected(socket, peer),
+    };
     let mut closing = context.closing();
     let listener = AsyncListener::new(listener)?;
     let mut logged: Option<Instant> = None;
@@ -63,6 +68,10 @@ pub(super) async fn accept(
                 let _ = timeout(PAUSE, &mut closing).await;
             }
         }
+    }
+    // The supervisor keeps an inherited socket open, so its backlog waits for the next process.
+    if adoption.is_some() {
+        return Ok(());
     }
     Ok(close(listener, &context, serve).await?)
 }

@@ -9,6 +9,7 @@ use socket2::SockRef;
 use tokio::net::TcpListener;
 
 use super::accept::accept;
+use super::inherited::{self, Adoption};
 #[cfg(unix)]
 use super::socket_file::SocketFile;
 use super::{Peer, Socket};
@@ -28,6 +29,9 @@ const BACKLOG: i32 = 4096;
 /// away before it takes the last ones, so that none is reset. A listener that it was given may be
 /// shared with a supervisor or a successor, and is only emptied and dropped.
 ///
+/// With the feature `systemd`, a socket that was inherited through `LISTEN_FDS` and has this address
+/// is used instead of binding. Clients that wait on it at the stop are left to the next process.
+///
 /// ```
 /// use lifespan::Address;
 ///
@@ -40,7 +44,7 @@ const BACKLOG: i32 = 4096;
 pub struct Address(AddressKind);
 
 #[derive(Debug)]
-enum AddressKind {
+pub(super) enum AddressKind {
     Name(String),
     #[cfg(unix)]
     Path(PathBuf),
@@ -49,7 +53,7 @@ enum AddressKind {
 
 /// An [`Address`] that has been bound; the [module](crate::server) has an example.
 #[derive(Debug)]
-pub struct ListenSocket(OsListener);
+pub struct ListenSocket(OsListener, Option<Adoption>);
 
 /// Not registered with any runtime.
 #[derive(Debug)]
@@ -70,7 +74,8 @@ impl Address {
     ///
     /// If the address is malformed or cannot be bound. The error names it.
     pub async fn bind(self) -> Result<ListenSocket, BoxError> {
-        let listener = match self.0 {
+        let adoption = inherited::adopt(&self.0).await;
+        let listener = match adoption.as_ref().map_or(self.0, Adoption::address) {
             AddressKind::Given(listener) => listener?,
             #[cfg(unix)]
             AddressKind::Path(path) => {
@@ -89,7 +94,7 @@ impl Address {
             }
         };
         listener.socket().set_nonblocking(true)?;
-        Ok(ListenSocket(listener))
+        Ok(ListenSocket(listener, adoption))
     }
 }
 
@@ -108,7 +113,7 @@ impl ListenSocket {
         context: ServerContext,
         connected: impl FnMut(Box<dyn Socket>, Peer) + Send + 'static,
     ) -> Listening {
-        Listening::new(self.0.to_string(), accept(self.0, context, connected))
+        Listening::new(self.0.to_string(), accept(self.0, self.1, context, connected))
     }
 }
 
@@ -126,11 +131,11 @@ fn check_form(name: &str) -> io::Result<()> {
 }
 
 impl OsListener {
-    fn given(listener: std::net::TcpListener) -> Self {
+    pub(super) fn given(listener: std::net::TcpListener) -> Self {
         Self::Tcp { listener, exclusive: false }
     }
 
-    fn socket(&self) -> SockRef<'_> {
+    pub(super) fn socket(&self) -> SockRef<'_> {
         match self {
             Self::Tcp { listener, .. } => listener.into(),
             #[cfg(unix)]
@@ -163,7 +168,8 @@ struct BindError {
 
 impl fmt::Display for BindError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot listen on {:?}", self.name)
+        write!(f, "cannot listen on {:?}", self.name)?;
+        inherited::unadopted().map_or(Ok(()), |others| write!(f, " (inherited: {others})"))
     }
 }
 

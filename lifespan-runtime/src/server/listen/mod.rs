@@ -2,6 +2,7 @@
 
 mod accept;
 mod address;
+pub(crate) mod inherited;
 mod peer;
 mod socket;
 #[cfg(unix)]

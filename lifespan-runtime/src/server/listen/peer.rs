@@ -51,6 +51,14 @@ impl Peer {
         Self { credentials: stream.peer_cred().ok(), ..Self::default() }
     }
 
+    /// Turns `::ffff:a.b.c.d` into `a.b.c.d`.
+    pub(super) fn with_plain_ipv4(mut self) -> Self {
+        for address in [&mut self.remote, &mut self.local].into_iter().flatten() {
+            address.set_ip(address.ip().to_canonical());
+        }
+        self
+    }
+
     /// The client's address, or `None` on a Unix socket.
     pub fn remote_addr(&self) -> Option<SocketAddr> {
         self.remote
