@@ -78,6 +78,10 @@ pub(crate) fn listen(
         os::take(|| SIGNALS.lock().catch_up())?;
         signals.taken = true;
     }
+    #[cfg(unix)]
+    if interest == Interest::Always && on_hang_up.is_some() {
+        os::hear_hang_ups(|| _ = SIGNALS.lock().ask_for_reloads())?;
+    }
     let control = control.clone();
     // A request or a release of a service that is still stopping may open a `scope` of its own.
     let is_nested = interest != Interest::Always && !signals.runs.is_empty();
@@ -113,13 +117,17 @@ impl Signals {
         self.runs.iter().any(|(_, run)| run.interest == Interest::Always)
     }
 
-    fn receive(&mut self, signal: Signal) {
+    /// False if no run reloads on SIGHUP.
+    fn ask_for_reloads(&self) -> bool {
         let runs = self.runs.iter().filter(|(_, run)| run.interest == Interest::Always);
         let reloading: Vec<_> = runs.filter_map(|(_, run)| run.on_hang_up.as_ref()).collect();
-        if signal == Signal::HANG_UP && !reloading.is_empty() {
-            return reloading
-                .iter()
-                .for_each(|reloads| reloads.ask(|request| request.whole = true));
+        reloading.iter().for_each(|reloads| reloads.ask(|request| request.whole = true));
+        !reloading.is_empty()
+    }
+
+    fn receive(&mut self, signal: Signal) {
+        if signal == Signal::HANG_UP && self.ask_for_reloads() {
+            return;
         }
         let is_echo = self.last.replace(Instant::now()).is_some_and(|last| last.elapsed() < ECHO);
         let (is_ours, is_left) = (self.any_takes_signals(), os::had_a_handler(signal));

@@ -43,6 +43,19 @@ pub(super) fn take(wake: fn()) -> io::Result<()> {
     Ok(())
 }
 
+/// Calls `reload` on each SIGHUP, if `take` has left that signal alone. A handler that the program
+/// already has still runs, and a SIGHUP that was ignored still ends nothing.
+pub(super) fn hear_hang_ups(reload: fn()) -> io::Result<()> {
+    static IS_HEARD: AtomicBool = AtomicBool::new(false);
+    let is_taken = TAKEN.get().into_iter().flatten().any(|taken| taken.signal == Signal::HANG_UP);
+    if is_taken || IS_HEARD.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
+    let mut signals = Signals::new([i32::from(Signal::HANG_UP.number)])?;
+    let listen = move || signals.forever().for_each(|_| reload());
+    thread::Builder::new().name("lifespan-sighup".into()).spawn(listen).map(drop)
+}
+
 /// Whether the process ignores the signal (`SigIgn:`), as under `nohup`, or has a handler for it
 /// (`SigCgt:`). Only Linux tells that without unsafe code.
 fn is_in(mask: &str, signal: Signal) -> bool {
