@@ -4,6 +4,8 @@
 //! cargo run --example service
 //! curl localhost:3000/notes --json '{"text": "hello"}'
 //! ```
+//!
+//! SIGHUP reads the settings again; `config.rs` says where they come from.
 
 mod api;
 mod config;
@@ -12,25 +14,32 @@ mod notes;
 mod outbox;
 
 use lifespan::axum::Server;
-use lifespan::{Task, lifespan};
+use lifespan::{Handle, Task, lifespan};
 use sqlx::{Sqlite, SqlitePool, Transaction};
 
 pub use self::config::Config;
+use self::config::sqlite_options;
 
 /// Start-up goes down this struct, and teardown goes back up.
 #[lifespan]
 pub struct AppState {
-    #[input]
+    #[resource(blocking, acquire = Config::from_env()?, reload)]
     config: Config,
 
+    // A listener cannot move, so a reload only reports a new port.
+    #[resource(acquire = config.port, on_change = keep)]
+    port: u16,
+
     #[resource(
-        acquire = SqlitePool::connect_with(config.database()?).await?,
+        acquire = SqlitePool::connect_with(sqlite_options(&config.database_url)?).await?,
         check = db.acquire().await?,
         release = db.close().await,
+        on_change = rebuild,
     )]
     db: SqlitePool,
 
-    #[hook(on_startup = notes::create_tables(db).await?)]
+    // Not a hook, which runs only once: a new database needs the tables too.
+    #[resource(acquire = notes::create_tables(db).await?, on_change = rebuild)]
     schema: (),
 
     #[per_request(
@@ -48,10 +57,10 @@ pub struct AppState {
 }
 
 #[lifespan::main]
-async fn main() -> anyhow::Result<()> {
+async fn main() -> Result<(), lifespan::Error> {
     log::to_stdout();
-    let config = Config::from_env()?;
-    let server = Server::new(("127.0.0.1", config.port), api::router()).probes();
-    AppState::builder(config).serve(server).await?;
-    Ok(())
+    let server = Server::<AppState>::with_async(async |app| {
+        Ok((("127.0.0.1", *app.port()), api::router().with_state::<()>(Handle::link(&app))))
+    });
+    AppState::builder().serve(server.probes()).await
 }

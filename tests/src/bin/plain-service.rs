@@ -33,7 +33,7 @@ async fn main() -> anyhow::Result<()> {
     let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     #[cfg(windows)]
     let mut signal = tokio::signal::windows::ctrl_c()?;
-    let db = SqlitePool::connect_with(config.database()?).await?;
+    let db = SqlitePool::connect_with(config::sqlite_options(&config.database_url)?).await?;
     notes::create_tables(&db).await?;
 
     let (stop, mut stopped) = watch::channel(());

@@ -33,7 +33,9 @@ impl Home {
     pub fn command(&self, program: &str) -> Command {
         let mut command = command(program);
         command.current_dir(self.0.path()).env("PORT", "0");
-        command.env_remove("DATABASE_URL").env_remove("DELIVERY_FILE").env_remove("NO_COLOR");
+        for name in ["SETTINGS_FILE", "DATABASE_URL", "DELIVERY_FILE", "NO_COLOR"] {
+            command.env_remove(name);
+        }
         command
     }
 

@@ -4,6 +4,7 @@
 mod api;
 mod delivery;
 mod home;
+mod reloading;
 mod rolling_restart;
 mod socket_activation;
 mod starting;

@@ -37,9 +37,9 @@ async fn a_taken_port_releases_everything() {
 }
 
 #[tokio::test]
-async fn a_bad_port_is_named_before_anything_is_acquired() {
+async fn a_bad_port_is_named_before_the_database_is_opened() {
     let home = Home::new();
-    home.launch(&[("PORT", "eighty")]).exit().await.code(1).reported(&[r#"PORT is "eighty""#]);
+    home.launch(&[("PORT", "eighty")]).exit().await.code(3).reported(&[r#"PORT is "eighty""#]);
     assert!(!home.path("notes.db").exists());
 }
 

@@ -123,8 +123,10 @@ async fn a_panic_rolls_back() {
         assert_eq!(client.post("/", "text/plain", "fine").await.unwrap().status, 200);
         drop(done);
     };
-    let (served, ()) =
-        tokio::join!(example::AppState::builder(config).stop_on(stop).serve(server), client);
+    let (served, ()) = tokio::join!(
+        example::AppState::builder().with_config(config).stop_on(stop).serve(server),
+        client
+    );
     served.unwrap();
     assert_eq!(home.stored().await, ["fine"]);
 }
