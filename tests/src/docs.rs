@@ -13,6 +13,7 @@ pages! {
     handles: "docs/handles.md",
     reference: "docs/reference.md",
     per_request: "docs/per-request.md",
+    reloading: "docs/reloading.md",
     testing: "docs/testing.md",
     axum: "docs/axum.md",
     tonic: "docs/tonic.md",
