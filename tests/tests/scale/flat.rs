@@ -1,20 +1,24 @@
-//! Memory, threads and file descriptors after much work are what they were after a little.
+//! Memory, threads, tasks and file descriptors after much work are what they were after a little.
 
+use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
 use axum::routing::get;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use lifespan::axum::Server;
+use lifespan::axum::{PerRequestLayer, Server};
 use lifespan::{Error, Handle, Task, lifespan};
 use lifespan_tests::PATIENCE;
 use lifespan_tests::client::{Http1, Http2, tcp};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tower::ServiceExt;
 
 use crate::usage::Usage;
 use crate::{size, this_test_alone};
@@ -112,6 +116,7 @@ async fn assert_flat(short: usize, full: usize, work: impl AsyncFn(usize)) -> us
         if after.heap_bytes <= before.heap_bytes + heap_slack
             && after.resident_kb <= before.resident_kb + RESIDENT_SLACK_KB
             && after.threads <= before.threads
+            && after.tasks <= before.tasks
             && after.descriptors <= before.descriptors
         {
             println!("{amount} times\nbefore: {before:?}\nafter:  {after:?}");
@@ -181,4 +186,65 @@ async fn requests_that_spawn() {
     http2.get("/quit").await.unwrap();
     run.await.unwrap().unwrap();
     assert_eq!(WORK_DONE.load(Relaxed), requests);
+}
+
+static READ: AtomicUsize = AtomicUsize::new(0);
+static OPEN: AtomicUsize = AtomicUsize::new(0);
+
+#[lifespan]
+struct Reloading {
+    #[resource(acquire = READ.fetch_add(1, Relaxed), reload)]
+    version: usize,
+
+    #[resource(
+        acquire = {
+            let stop = cx.stop();
+            cx.spawn(stop);
+            OPEN.fetch_add(1, Relaxed);
+            (*version, File::open("/dev/null")?)
+        },
+        check = assert_eq!(file.0, *version),
+        release = { OPEN.fetch_sub(1, Relaxed); },
+        on_change = rebuild,
+    )]
+    file: (usize, File),
+
+    #[resource(acquire = if file.0 % 10 == 9 { Err("as planned")? }, on_change = rebuild)]
+    veto: (),
+
+    #[resource(acquire = *version, on_change = keep)]
+    first_version: usize,
+
+    #[task(run = { let _borrowed = file; stop.await }, on_change = rebuild)]
+    worker: Task,
+}
+
+async fn one_generation(file: reloading::File<'_>, version: reloading::Version<'_>) {
+    assert_eq!(file.0, *version);
+}
+
+/// One in ten fails, and each has a handle held across it and a request after it.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn reloads() {
+    if !is_alone() {
+        return;
+    }
+    let running = Reloading::builder().start().await.unwrap();
+    let link = Handle::link(&running.handle());
+    let router = Router::new().route("/", get(one_generation)).layer(PerRequestLayer);
+    let router = router.with_state(link);
+    assert_flat(2_000, 100_000, async |reloads| {
+        let mut failed = 0;
+        for _ in 0..reloads {
+            let held = Handle::hold(&link.field::<reloading::File>().unwrap());
+            failed += usize::from(link.reload().await.is_err());
+            let response = router.clone().oneshot(Request::new(Body::empty())).await.unwrap();
+            assert_eq!(response.status(), 200);
+            drop(held);
+        }
+        assert_eq!(failed, reloads / 10);
+    })
+    .await;
+    assert_eq!(OPEN.load(Relaxed), 1);
+    running.shutdown().await.unwrap();
 }

@@ -15,6 +15,7 @@ pub struct Usage {
     pub heap_bytes: usize,
     pub resident_kb: usize,
     pub threads: usize,
+    pub tasks: usize,
     pub descriptors: usize,
 }
 
@@ -42,6 +43,7 @@ impl Usage {
         let descriptors = fs::read_dir("/proc/self/fd").unwrap().count();
         let heap = HEAP.stats();
         let heap_bytes = heap.bytes_allocated.saturating_sub(heap.bytes_deallocated);
-        Self { heap_bytes, resident_kb, threads, descriptors }
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        Self { heap_bytes, resident_kb, threads, tasks, descriptors }
     }
 }

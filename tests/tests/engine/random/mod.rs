@@ -2,13 +2,16 @@
 //!
 //! A [`case`] is turned into the [`tables`] that the macro would emit. Its code records spans in a
 //! [`world`], which the [`model`] then judges. `PLAN_SEEDS=7..8` chooses the cases.
+//! [`replacing`] does the same for reloads and losses.
 
 mod case;
 mod model;
+mod replacing;
 mod tables;
 mod world;
 
 use std::future::pending;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,24 +26,37 @@ use crate::script::{secs, silence_the_log};
 
 #[test]
 fn ten_thousand_plans_keep_the_promises_on_paused_time() {
-    let mut builder = runtime::Builder::new_current_thread();
-    check(builder.enable_time().start_paused(true), Pace::Timed, 10_000);
+    check(Pace::Timed, 10_000);
 }
 
 #[test]
 fn plans_that_never_wait_keep_the_promises_on_real_threads() {
-    let mut builder = runtime::Builder::new_multi_thread();
-    check(builder.enable_time().worker_threads(3), Pace::Instant, 500);
+    check(Pace::Instant, 500);
 }
 
-fn check(runtime: &mut runtime::Builder, pace: Pace, cases: u64) {
+fn runtime_for(pace: Pace) -> runtime::Runtime {
     silence_the_log();
-    let runtime = runtime.build().unwrap();
-    let seeds = std::env::var("PLAN_SEEDS").map_or(0..cases, |seeds| {
+    let runtime = match pace {
+        Pace::Timed => {
+            runtime::Builder::new_current_thread().enable_time().start_paused(true).build()
+        }
+        Pace::Instant => {
+            runtime::Builder::new_multi_thread().enable_time().worker_threads(3).build()
+        }
+    };
+    runtime.unwrap()
+}
+
+fn seeds(cases: u64) -> Range<u64> {
+    std::env::var("PLAN_SEEDS").map_or(0..cases, |seeds| {
         let (from, to) = seeds.split_once("..").expect("PLAN_SEEDS is a range, such as 7..8");
         from.parse().unwrap()..to.parse().unwrap()
-    });
-    for seed in seeds {
+    })
+}
+
+fn check(pace: Pace, cases: u64) {
+    let runtime = runtime_for(pace);
+    for seed in seeds(cases) {
         let world = runtime.block_on(play(Case::random(seed, pace)));
         if let Err(broken) = model::judge(&world) {
             panic!("seed {seed}: {broken}\n{world}");
@@ -59,16 +75,17 @@ async fn play(case: Case) -> Arc<World> {
     }
     world.end(result);
     drop(world.take_holds());
+    assert!(tasks_end(world.case.pace).await, "tokio tasks are left\n{world}");
+    world
+}
 
-    let alive = || runtime::Handle::current().metrics().num_alive_tasks();
+async fn tasks_end(pace: Pace) -> bool {
     let all_gone = async {
-        while alive() > 0 {
-            sleep(world.case.pace.moment()).await;
+        while runtime::Handle::current().metrics().num_alive_tasks() > 0 {
+            sleep(pace.moment()).await;
         }
     };
-    let all_gone = timeout(world.case.pace.never(), all_gone).await;
-    assert!(all_gone.is_ok(), "{} tokio tasks are left\n{world}", alive());
-    world
+    timeout(pace.never(), all_gone).await.is_ok()
 }
 
 /// `None` if nobody stayed to hear the result.
