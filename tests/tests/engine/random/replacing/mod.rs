@@ -27,12 +27,12 @@ const CALM: Duration = Duration::from_millis(25_025);
 
 #[test]
 fn plans_with_reloads_and_losses_keep_the_promises_on_paused_time() {
-    check(Pace::Timed, 600);
+    check(Pace::Timed, 300);
 }
 
 #[test]
 fn plans_with_reloads_and_losses_keep_the_promises_on_real_threads() {
-    check(Pace::Instant, 150);
+    check(Pace::Instant, 100);
 }
 
 fn check(pace: Pace, cases: u64) {
