@@ -108,13 +108,19 @@ pub use lifespan_macros::debug_handler;
 ///
 /// | further key | on | meaning |
 /// |---|---|---|
+/// | `with = ..` | resource, per-request | A [`Provider`](crate::Provider), in place of `acquire`. |
 /// | `release = ..` | resource, per-request | Gets its own field by value, and must give `()`. |
 /// | `check = ..` | resource | Runs after `acquire`, and for readiness. It fails through `?`. |
 /// | `timeout`, `release_timeout` | resource, hook, per-request | `"10s"`, a `Duration`, or `none`. |
-/// | `retry = 3` | resource | That many more attempts, or a [`Retry`](crate::Retry). |
+/// | `check_timeout` | resource | Bounds each check. |
+/// | `retry = 3` | resource, mount | That many more attempts, or a [`Retry`](crate::Retry). |
 /// | `when = ..` | resource, task, hook, mount | Switches it off. A resource or a mount is then an `Option`. |
-/// | `on_error = degrade` | resource | An `Option` that is `None` until a retry in the background succeeds. |
-/// | `on_error = restart` | task | Runs it again, where by default its end stops the service. |
+/// | `on_error = degrade` | resource, mount | An `Option` that is `None` until a retry in the background succeeds. |
+/// | `on_error = restart` | resource, task | Acquires or runs it again, where by default its loss stops the service. |
+/// | `reload`, `reload_every = "10m"`, `reload_on = stream` | resource | Acquired again at each [reload](crate::Link::reload), and on this timer or stream. |
+/// | `on_change = rebuild` or `keep` | resource, task, mount | What happens to it when a field that it mentions is replaced. |
+/// | `from_ref` | input, resource | axum's `FromRef` finds it in the router state `Refs`. |
+/// | `shared` | per-request | Read-only, so that middleware, handlers and later fields can all have it. |
 /// | `every = "30s"`, `workers = 4`, `once` | task | Repeats it, runs copies, or lets it finish. |
 /// | `blocking` | resource, hook, task | Its expressions are synchronous, and run on a thread. |
 /// | `take = [a]` | resource, task, mount | Gets that earlier field by value. |
