@@ -54,9 +54,11 @@ impl<T: Default> Default for Sharded<T> {
     }
 }
 
-/// For a member of a large `FuturesUnordered`. Once its task has used up tokio's budget, every
-/// member would be polled in vain, each time: quadratic work. A member that wakes itself makes the
-/// set yield at once instead.
+/// Wraps a member of a large `FuturesUnordered`, to keep the set's work linear.
+///
+/// tokio lets a task do only so much in one poll; after that its timers and channels all answer
+/// `Pending`. The set would then poll every other member in vain, and again on the next turn. This
+/// wakes itself instead, which makes the set yield at once.
 pub(crate) async fn cooperative<T>(future: impl Future<Output = T>) -> T {
     let mut future = std::pin::pin!(future);
     std::future::poll_fn(|cx| {

@@ -87,8 +87,8 @@ impl<'e> Stopping<'e> {
         }
     }
 
-    /// Once links are closed. A lease can become a hold, and either can start work, but nothing can
-    /// become a lease.
+    /// Call it once links are closed, so that no new lease can appear. Leases come first, since a
+    /// handle may still call `hold` or `spawn` before it is dropped.
     async fn everything_ended(self) {
         self.access.leases.idle().await;
         self.work_ended().await;

@@ -1,5 +1,4 @@
-//! A step is one call of one of a field's expressions. This is all that it takes: the code, the
-//! values that it mentions, what it is given, and its limits.
+//! Steps, each of which is one call of one of a field's expressions, and the values that they borrow.
 
 mod call;
 mod cell;
