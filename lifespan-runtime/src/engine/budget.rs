@@ -53,8 +53,9 @@ impl StopTiming {
 pub(crate) struct Budget {
     pub(super) began: Instant,
     drained_by: Instant,
-    /// Requests get until the first if a task has work to do, and otherwise until the second.
-    requests_by: [Instant; 2],
+    /// The requests' deadline if a task has work to do after them.
+    requests_by: Instant,
+    requests_by_without_tasks: Instant,
     tasks_by: Instant,
     /// What follows the requests gets at least this long, to roll back and to let go of handles.
     after_requests: Duration,
@@ -80,7 +81,8 @@ impl Budget {
         Self {
             began,
             drained_by,
-            requests_by: [releasing - left / 5, releasing],
+            requests_by: releasing - left / 5,
+            requests_by_without_tasks: releasing,
             // With no time at all, a task that is told to stop still gets to hear it.
             tasks_by: releasing.max(drained_by + GRACE),
             after_requests: for_releases / 4,
@@ -94,7 +96,7 @@ impl Budget {
     }
 
     pub(super) async fn settle(&self, work: impl Future) {
-        self.until(self.requests_by[0].min(Instant::now() + SETTLE), work).await;
+        self.until(self.requests_by.min(Instant::now() + SETTLE), work).await;
     }
 
     /// This and the next two return whether `work` finished in its time. `tasks_need_time` is asked
@@ -104,7 +106,8 @@ impl Budget {
         work: impl Future,
         tasks_need_time: impl FnOnce() -> bool,
     ) -> bool {
-        let ([sooner, later], mut work) = (self.requests_by, std::pin::pin!(work));
+        let (sooner, later) = (self.requests_by, self.requests_by_without_tasks);
+        let mut work = std::pin::pin!(work);
         let finished = self.until(sooner, &mut work).await
             || (!tasks_need_time() && self.until(later, work).await);
         self.tasks_by = self.tasks_by.max(Instant::now().min(later) + self.after_requests);
