@@ -45,18 +45,35 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     let signature = &function.sig;
     let arguments = arguments(signature)?;
     let extractors = without_next(&arguments)?;
-    let state = state.as_ref().or_else(|| extractors.iter().find_map(|ty| state_of(ty)));
-    let state = state.map_or_else(|| quote!(_), ToTokens::to_token_stream);
 
     let span = generated(signature.ident.span());
     let private = runtime.private(span);
+    let named = extractors.iter().find_map(|ty| state_of(ty));
+    let router_state = match (&state, named) {
+        (Some(state), _) => quote_spanned!(span=> #private::handler::State::<#state>::new()),
+        (_, Some(named)) => quote_spanned!(span=> #private::handler::Named::<#named>::TYPE.state()),
+        _ => quote_spanned!(span=> #private::handler::Part.state()),
+    };
+    let owners = extractors
+        .iter()
+        .map(|ty| quote_spanned!(span=> .or(__state.argument::<#ty, _>(&__state).owner())));
     let extractors = extractors.iter().enumerate().map(|(position, ty)| {
         let method = if position + 1 == extractors.len() { "last" } else { "leading" };
         // rustc reports a failed bound at the method's name, so give that the span of the type.
-        let at = last_segment(ty).map_or(ends(ty).0, |segment| segment.ident.span());
-        let (at, argument) = (generated(at), quote_spanned!(span=> __state.argument::<#ty>()));
-        let method = Ident::new(method, at);
-        quote_spanned!(at=> let __argument = #argument; __argument.#method();)
+        let at = generated(last_segment(ty).map_or(ends(ty).0, |segment| segment.ident.span()));
+        let (method, provided) = (Ident::new(method, at), Ident::new("provided", at));
+        // Unless the state is given, rustc infers what each argument needs of it, such as the `Key`
+        // of a cookie jar. The struct of the handler's own extractors must then provide that.
+        let needed = state.as_ref().or(state_of(ty));
+        let needed = needed.map_or_else(|| quote!(_), ToTokens::to_token_stream);
+        let argument = quote_spanned! {span=>
+            let __needed = #private::handler::State::<#needed>::new();
+            let __argument = __state.argument::<#ty, _>(&__needed);
+        };
+        let inferred = state.is_none().then(|| {
+            quote_spanned!(at=> __owner.guess(&__needed).settle(); __owner.needs(&__needed).#provided();)
+        });
+        quote_spanned!(at=> #argument __argument.#method(); #inferred)
     });
     let name = &signature.ident;
     let owner = contains_word(signature, "Self").then(|| quote_spanned!(span=> Self::));
@@ -73,9 +90,9 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
     Ok(quote_spanned! {span=>
         #(#conditions)*
         fn #check #lifetimes() {
-            let __state = #private::handler::State::<#state>::new();
+            let __state = #router_state;
+            let __owner = #private::handler::NoOwner #(#owners)*;
             #(#extractors)*
-            __state.settle();
             #response
             #private::handler::future(#owner #name(#(#values),*));
         }

@@ -135,6 +135,28 @@ fn each_mistake_about_replacing_gives_one_error_that_names_it() {
 }
 
 #[test]
+fn each_mistake_about_from_ref_and_shared_gives_one_error_that_names_it() {
+    let user = "#[per_request(acquire = 1, shared)] user: U";
+    let cases = [
+        ("#[input(from_ref = true)] a: A", "takes no key but `from_ref`"),
+        ("#[input(from_ref)] _a: A", "the `_` hides it"),
+        ("#[input(from_ref)] a: A, #[input] refs: B", "would collide with `Refs`"),
+        ("#[input(from_ref)] a: A, #[resource(take = [a], acquire = a)] b: B", "`b` takes it"),
+        ("#[resource(acquire = f(config), on_change = rebuild, from_ref)] a: A", "= keep`"),
+        ("#[per_request(acquire = 1, from_ref)] a: A", "`FromRef` sees no request"),
+        ("#[resource(acquire = 1, shared)] a: A", "every resource is shared"),
+        (&format!("{user}, #[resource(acquire = f(user))] a: A"), "only during a request"),
+        (&format!("{user}, #[per_request(acquire = 1, timeout = user.t)] a: A"), "at the start"),
+        (&format!("#[per_request(acquire = f(user))] a: A, {user}"), "is declared below"),
+    ];
+    for (fields, message) in cases {
+        let output = below_config(fields);
+        assert!(output.contains(message), "{message}: {output}");
+        assert_eq!(output.matches("compile_error").count(), 1, "{output}");
+    }
+}
+
+#[test]
 fn what_sees_the_current_values_needs_no_on_change() {
     let output = below_config(
         r#"#[hook(on_startup = f(config), on_shutdown = f(config))] hook: (),

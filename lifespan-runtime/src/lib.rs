@@ -100,7 +100,7 @@ pub use crate::server::Servers;
 #[cfg(feature = "_http")]
 pub use crate::server::{Address, Peer};
 pub use crate::state::{
-    Contains, Extractor, Handle, JoinHandle, Key, Lifespan, Link, MountKey, Reloaded, RequestKey,
-    RouterState, Unavailable,
+    Contains, Exclusive, Extractor, Handle, JoinHandle, Key, Lifespan, Link, MountKey, Reject,
+    Reloaded, RequestKey, RouterState, Unavailable,
 };
 pub use crate::step::{Completion, Cx, Provider, Retry, Task};

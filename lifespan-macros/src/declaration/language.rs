@@ -31,7 +31,7 @@ impl Kind {
     pub fn keys(self) -> &'static [Key] {
         use Key::*;
         match self {
-            Self::Input => &[],
+            Self::Input => &[FromRef],
             Self::Resource => &[
                 Acquire,
                 With,
@@ -50,6 +50,7 @@ impl Kind {
                 Blocking,
                 Take,
                 After,
+                FromRef,
             ],
             Self::Task => {
                 &[Run, Every, Workers, Once, When, OnError, OnChange, Blocking, Take, After]
@@ -58,7 +59,7 @@ impl Kind {
                 &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, OnChange, Blocking, After]
             }
             Self::Mount => &[With, Retry, When, OnError, OnChange, Take, After],
-            Self::PerRequest => &[Acquire, With, Release, Timeout, ReleaseTimeout, After],
+            Self::PerRequest => &[Acquire, With, Release, Timeout, ReleaseTimeout, Shared, After],
         }
     }
 
@@ -76,7 +77,7 @@ impl Kind {
 
     /// The key whose expression starts the field, unless a provider does.
     pub fn start(self) -> Option<Key> {
-        self.keys().first().copied()
+        self.keys().first().copied().filter(|_| self != Self::Input)
     }
 
     /// The key that `word` stands for in other libraries.
@@ -93,6 +94,8 @@ impl Kind {
             "refresh_every" | "ttl" => Key::ReloadEvery,
             "watch" => Key::ReloadOn,
             "on_reload" | "rebuild" | "keep" => Key::OnChange,
+            "from_state" | "state" | "substate" => Key::FromRef,
+            "read_only" | "readonly" => Key::Shared,
             "depends_on" | "deps" | "requires" => Key::After,
             _ => return None,
         };
@@ -136,11 +139,13 @@ pub enum Key {
     Once,
     Take,
     After,
+    Shared,
+    FromRef,
 }
 
 impl Key {
     /// Every spelling, with an example of its use. A key's first spelling is its name.
-    const SPELLINGS: [(&str, Self, &str); 25] = [
+    const SPELLINGS: [(&str, Self, &str); 27] = [
         ("acquire", Self::Acquire, "acquire = connect().await?"),
         ("release", Self::Release, "release = value.close().await"),
         ("check", Self::Check, "check = value.ping().await?"),
@@ -166,6 +171,8 @@ impl Key {
         ("once", Self::Once, "once"),
         ("take", Self::Take, "take = [field]"),
         ("after", Self::After, "after = [field]"),
+        ("shared", Self::Shared, "shared"),
+        ("from_ref", Self::FromRef, "from_ref"),
     ];
 
     /// The keys that are evaluated just before their field starts, and only if `when` holds.

@@ -25,6 +25,13 @@ pub struct Declaration {
     pub unknown_inputs: Option<syn::Error>,
 }
 
+impl Declaration {
+    /// Whether its module has the router state `Refs`.
+    pub fn has_refs(&self) -> bool {
+        self.fields.iter().any(|field| field.has(Key::FromRef))
+    }
+}
+
 #[derive(Default)]
 pub struct Options {
     pub concurrent: bool,
@@ -86,7 +93,7 @@ pub struct KeyValue {
 }
 
 pub enum ParsedValue {
-    /// Only the key's presence matters: `blocking`, `once` and `reload`.
+    /// Only the key's presence matters: `blocking`, `once`, `shared` and the like.
     Flag,
     Choice(Choice),
     Fields(Vec<Ident>),

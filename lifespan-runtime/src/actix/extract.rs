@@ -8,7 +8,7 @@ use std::future::{Ready, ready};
 
 use actix_web::dev::Payload;
 use actix_web::http::StatusCode;
-use actix_web::{FromRequest, HttpMessage, HttpRequest, ResponseError};
+use actix_web::{FromRequest, HttpMessage, HttpRequest, HttpResponse, ResponseError};
 use futures_util::future::LocalBoxFuture;
 
 use super::per_request;
@@ -18,7 +18,7 @@ use crate::per_request::PerRequest;
 use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
 use crate::plan::ScopeId;
-use crate::state::{Handle, Key, Lifespan, Link, Reason, RequestKey, Slot, Unavailable};
+use crate::state::{Handle, Key, Lifespan, Link, Reason, Reject, RequestKey, Slot, Unavailable};
 
 /// App data that leads to the lifespan without naming its type, which actix-web's extractors are
 /// not told.
@@ -129,6 +129,34 @@ impl FromRequest for Stop {
 
 impl ResponseError for Unavailable {
     fn status_code(&self) -> StatusCode {
-        StatusCode::from_u16(self.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE)
+        StatusCode::from_u16(self.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
+
+    fn error_response(&self) -> HttpResponse {
+        response(self.to_http())
+    }
+}
+
+impl ResponseError for Reject {
+    fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        response(self.to_http())
+    }
+}
+
+/// actix-web is on version 0.2 of `http`.
+fn response(from: http::Response<Vec<u8>>) -> HttpResponse {
+    let (mut head, body) = from.into_parts();
+    let status = StatusCode::from_u16(head.status.as_u16());
+    let mut response = HttpResponse::build(status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR));
+    for (name, value) in &head.headers {
+        response.append_header((name.as_str(), value.as_bytes()));
+    }
+    if let Some(reject) = head.extensions.remove::<Reject>() {
+        response.extensions_mut().insert(reject);
+    }
+    response.body(body)
 }

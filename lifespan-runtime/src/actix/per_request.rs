@@ -11,6 +11,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use super::upload;
 use crate::per_request::Outcome;
 use crate::per_request::{RequestHead, RequestScope, ScopedResponse, describes_success};
+use crate::state::Reject;
 
 type Answered = Result<ServiceResponse, Error>;
 
@@ -46,12 +47,11 @@ struct AppResult(Answered);
 
 impl ScopedResponse for AppResult {
     fn outcome(&self) -> Outcome {
-        let status = match &self.0 {
-            Ok(response) => response.status(),
+        match &self.0 {
+            Ok(response) => outcome(response.response()),
             // An error may override `error_response` and leave `status_code` at its default.
-            Err(error) => error.error_response().status(),
-        };
-        Outcome::Status(status.as_u16())
+            Err(error) => outcome(&error.error_response()),
+        }
     }
 
     fn into_failure(self) -> Self {
@@ -65,6 +65,13 @@ impl ScopedResponse for AppResult {
                 Err(InternalError::from_response("", failure).into())
             }
         })
+    }
+}
+
+fn outcome(response: &HttpResponse) -> Outcome {
+    match response.extensions().contains::<Reject>() {
+        true => Outcome::Rejected(response.status().as_u16()),
+        false => Outcome::Status(response.status().as_u16()),
     }
 }
 

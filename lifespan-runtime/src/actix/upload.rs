@@ -35,7 +35,7 @@ pub(super) fn share(request: &mut ServiceRequest) {
         return;
     }
     let media_type = head.headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
-    let Some(kind) = Kind::of(media_type, has_length) else { return };
+    let kind = Kind::of(media_type, has_length);
     let payload = request.take_payload();
     if matches!(payload, Payload::None) {
         return;

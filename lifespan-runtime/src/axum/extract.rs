@@ -10,16 +10,18 @@ use axum::RequestExt;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequestParts, OptionalFromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
-use futures_util::stream;
+use futures_util::{FutureExt, stream};
+use http::Extensions;
 use http::request::Parts;
-use http::{Extensions, StatusCode};
 
 use crate::base::Stop;
 use crate::per_request::PerRequest;
 use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
 use crate::report::BoxError;
-use crate::state::{Contains, Handle, Key, Pin, Reason, RequestKey, RouterState, Unavailable};
+use crate::state::{
+    Contains, Handle, Key, Pin, Reason, Reject, RequestKey, RouterState, Unavailable,
+};
 
 impl<S, K> FromRequestParts<S> for Handle<'_, K>
 where
@@ -74,6 +76,22 @@ where
     }
 }
 
+impl<S, K> OptionalFromRequestParts<S> for PerRequest<'_, K>
+where
+    S: RouterState<Root: Contains<K::State>>,
+    K: RequestKey,
+{
+    type Rejection = Unavailable;
+
+    fn from_request_parts(
+        parts: &mut Parts,
+        state: &S,
+    ) -> impl Future<Output = Result<Option<Self>, Unavailable>> {
+        <Self as FromRequestParts<S>>::from_request_parts(parts, state)
+            .map(Unavailable::allow_absent)
+    }
+}
+
 /// Behind a server that gives requests no scope, the pin lasts as long as the request's extensions.
 fn pin(extensions: &mut Extensions) -> Option<&Pin> {
     if extensions.get::<RequestScope>().is_none() {
@@ -104,7 +122,12 @@ impl<S: RouterState> FromRequestParts<S> for Stop {
 
 impl IntoResponse for Unavailable {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
-        (status, self.to_string()).into_response()
+        self.to_http().map(Body::from)
+    }
+}
+
+impl IntoResponse for Reject {
+    fn into_response(self) -> Response {
+        self.to_http().map(Body::from)
     }
 }

@@ -27,6 +27,8 @@
 //! # }
 //! ```
 
+#[cfg(feature = "aide")]
+mod aide;
 mod extract;
 mod server;
 

@@ -8,7 +8,7 @@ use crate::http::hyper::{self, Connect, IntoConnect};
 use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
 use crate::report::BoxError;
 use crate::server::{Address, ServerSet, Servers};
-use crate::state::{Handle, Lifespan, Link};
+use crate::state::{Handle, Lifespan, Link, RouterState};
 
 /// An HTTP/1 and HTTP/2 server for [`Builder::serve`](crate::Builder::serve); the
 /// [module](crate::axum) has an example.
@@ -25,6 +25,35 @@ impl<A: Lifespan> Server<A> {
     /// Serves `router`, with a [`Link`] as its state.
     pub fn new(address: impl Into<Address>, router: Router<Link<A>>) -> Self {
         Self::with(address, |link| router.with_state::<()>(link))
+    }
+
+    /// Serves `router`, with the `Refs` that `from_ref` generates as its state. So `State<T>`, and
+    /// other extractors that need `FromRef`, work beside the fields' own.
+    ///
+    /// ```
+    /// use axum::{Router, extract::State, routing::get};
+    /// use lifespan::{axum::Server, lifespan};
+    ///
+    /// #[lifespan]
+    /// struct App {
+    ///     #[input(from_ref)]
+    ///     name: String,
+    /// }
+    ///
+    /// # fn main() {
+    /// let router: Router<app::Refs> = Router::new()
+    ///     .route("/old", get(async |State(name): State<String>| name))
+    ///     .route("/new", get(async |name: app::Name<'_>| name.to_string()));
+    /// let server = Server::with_state("127.0.0.1:3000", router);
+    /// # }
+    /// ```
+    pub fn with_state<S>(address: impl Into<Address>, router: Router<S>) -> Self
+    where
+        S: RouterState<Root = A> + Clone + Send + Sync + 'static,
+        S: for<'a, 'h> From<&'a Handle<'h, A>>,
+    {
+        let address = address.into();
+        Self::with_async(async |app| Ok((address, router.with_state::<()>(S::from(&app)))))
     }
 
     /// Serves what `service` makes of the link: a router that has its state, a tower service around

@@ -2,9 +2,10 @@
 //!
 //! Dropping one in mid-flight can do harm: sqlx then leaves a MySQL connection inside its
 //! transaction. Keeping them all lets an empty pool collect a queue without end. So only those are
-//! dropped that are far back in the queue and are not moving.
+//! dropped that are far back in the queue and are not moving. Once the stop has begun, so is any that
+//! is not moving, since the stop would wait for it in vain.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use crate::base::sync::Mutex;
 use crate::state::Queue;
@@ -21,13 +23,17 @@ use crate::state::Queue;
 /// An acquire that nothing has woken for this long is taken to be waiting in a queue.
 const STILL: Duration = Duration::from_millis(250);
 
+/// The same at the stop, for one at the front of the queue, which may be waiting for a slow reply.
+const STILL_AT_THE_STOP: Duration = Duration::from_secs(3);
+
 /// For an acquire that waits by trying again and again, and so is never still.
 const LONGEST: Duration = Duration::from_secs(2);
 
 /// Runs `acquire`. Gives `None` if it should be dropped, which is only ever after `request_over`.
 pub(super) async fn unless_surplus<T>(
     queue: &Queue,
-    request_over: impl Future<Output = ()>,
+    request_over: &CancellationToken,
+    stopping: &CancellationToken,
     mut acquire: Pin<&mut impl Future<Output = T>>,
 ) -> Option<T> {
     let progress = Arc::new(Progress {
@@ -38,8 +44,12 @@ pub(super) async fn unless_surplus<T>(
     let surplus = async {
         tokio::select! {
             biased;
-            _place = queue.protected.acquire() => pending().await,
-            () = async { request_over.await; progress.stalled().await } => {}
+            _place = queue.protected.acquire() => {
+                request_over.cancelled().await;
+                stopping.cancelled().await;
+                progress.stalled(STILL_AT_THE_STOP).await;
+            }
+            () = async { request_over.cancelled().await; progress.stalled(STILL).await } => {}
         }
     };
     tokio::select! {
@@ -71,9 +81,9 @@ impl Progress {
         polled
     }
 
-    async fn stalled(&self) {
+    async fn stalled(&self, still: Duration) {
         let latest = Instant::now() + LONGEST;
-        let due = || latest.min(*self.last.lock() + STILL);
+        let due = || latest.min(*self.last.lock() + still);
         while Instant::now() < due() {
             sleep_until(due()).await;
         }

@@ -4,17 +4,18 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use tokio::sync::OwnedMutexGuard;
+use super::scope::RequestScope;
+use super::value::Loan;
+use crate::state::{Exclusive, RequestKey};
 
-use super::value::Lent;
-use crate::state::RequestKey;
-
-/// Exclusive access to a `#[per_request]` field, such as a transaction.
+/// Access to a `#[per_request]` field, such as a transaction or the signed-in user.
 ///
 /// The value is made on first use in a request, once the body has arrived unless that is a stream.
 /// A success is sent only after the release; an error waits up to 250 ms for it. A middleware and
 /// the handler share the value by taking turns: extracting it while it is held answers 500, and so
 /// does still holding it when the response is ready.
+///
+/// A `shared` field is read-only, and any number of extractors and later fields can have it at once.
 ///
 /// ```
 /// use lifespan::lifespan;
@@ -34,7 +35,8 @@ use crate::state::RequestKey;
 /// # fn main() { let _: axum::Router<lifespan::Link<App>> = axum::Router::new().route("/", axum::routing::get(handler)); }
 /// ```
 pub struct PerRequest<'a, K: RequestKey> {
-    pub(super) lent: OwnedMutexGuard<Lent>,
+    pub(super) loan: Loan,
+    pub(super) request: RequestScope,
     pub(super) scope: PhantomData<&'a fn() -> K>,
 }
 
@@ -44,13 +46,18 @@ impl<K: RequestKey> Deref for PerRequest<'_, K> {
     type Target = K::Value;
 
     fn deref(&self) -> &K::Value {
-        self.lent.value.as_ref().and_then(|value| value.downcast_ref()).expect(LENT)
+        let value = match &self.loan {
+            Loan::Exclusive(lent) => lent.value.as_ref().and_then(|value| value.downcast_ref()),
+            Loan::Shared(reader) => reader.get(),
+        };
+        value.expect(LENT)
     }
 }
 
-impl<K: RequestKey> DerefMut for PerRequest<'_, K> {
+impl<K: RequestKey + Exclusive> DerefMut for PerRequest<'_, K> {
     fn deref_mut(&mut self) -> &mut K::Value {
-        self.lent.value.as_mut().and_then(|value| value.downcast_mut()).expect(LENT)
+        let Loan::Exclusive(lent) = &mut self.loan else { unreachable!("its key is `Exclusive`") };
+        lent.value.as_mut().and_then(|value| value.downcast_mut()).expect(LENT)
     }
 }
 

@@ -1,12 +1,15 @@
 //! `#[per_request]` fields, apart from any framework.
 
 mod abandoned;
+mod after_success;
 mod guard;
 #[cfg(feature = "_http")]
 mod headers;
 mod outcome;
 mod provider;
+mod release;
 mod scope;
+mod shared;
 pub(crate) mod upload;
 mod value;
 
@@ -16,7 +19,7 @@ pub(crate) use self::headers::describes_success;
 pub use self::outcome::Outcome;
 pub use self::provider::RequestProvider;
 #[cfg(feature = "_http")]
-pub use self::scope::{RequestScope, ScopedResponse};
+pub use self::{release::ScopedResponse, scope::RequestScope};
 
 /// `request` in a per-request field's `acquire`.
 #[cfg(feature = "_http")]
@@ -24,4 +27,5 @@ pub type RequestHead = http::request::Parts;
 
 /// Without a framework there are no requests.
 #[cfg(not(feature = "_http"))]
+#[derive(Clone)]
 pub enum RequestHead {}

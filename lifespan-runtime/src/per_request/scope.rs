@@ -1,26 +1,20 @@
-//! The per-request values of one request: who may have them, and what their releases are told.
+//! The per-request values of one request: when they are made, and who may have them.
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::task::JoinHandle;
-use tokio::time::timeout;
 
+use super::release::{ScopedResponse, Used};
 use super::upload::{ReadAhead, Source};
-use super::value::RequestValue;
-use super::{Outcome, PerRequest, RequestHead};
+use super::value::{Loan, Mentions, RequestValue};
+use super::{PerRequest, RequestHead};
 use crate::base::sync::Mutex;
 use crate::report::{Action, Problem};
 use crate::state::{Lease, Link, Pin, Reason, RequestKey, Unavailable};
 use crate::step::{Deps, Stored};
-
-/// How long a response that is no success waits for its releases. An ordinary rollback is over by
-/// then, so a client that tries again at once does not meet its own locks.
-const ERROR_WAIT: Duration = Duration::from_millis(250);
 
 /// The `#[per_request]` values of one request, from
 /// [`ServerContext::request_scope`](crate::server::ServerContext::request_scope).
@@ -30,21 +24,13 @@ pub struct RequestScope(Arc<Shared>);
 
 struct Shared {
     /// `None` once the response is ready.
-    values: Mutex<Option<Vec<RequestValue>>>,
+    used: Mutex<Option<Used>>,
     pin: Pin,
-}
-
-/// A framework's response, as far as releases are concerned.
-pub trait ScopedResponse {
-    /// What the releases are told.
-    fn outcome(&self) -> Outcome;
-    /// The same kind of response, saying "internal error", with the headers that still apply.
-    fn into_failure(self) -> Self;
 }
 
 impl RequestScope {
     pub(crate) fn new() -> Self {
-        Self(Arc::new(Shared { values: Mutex::new(Some(Vec::new())), pin: Pin::default() }))
+        Self(Arc::new(Shared { used: Mutex::new(Some(Used::default())), pin: Pin::default() }))
     }
 
     pub(crate) fn pin(&self) -> &Pin {
@@ -61,22 +47,22 @@ impl RequestScope {
         let mut open = CancelOnDrop(Some(self));
         async move {
             let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
-            let mut values = open.close();
-            if !values.is_empty() {
-                if set_aside_held(&mut values) {
-                    handled = handled.map(R::into_failure);
-                }
-                let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
+            if let Some(used) = open.close() {
                 // Boxed, so that a request that uses no field does not carry room for a timer.
-                if !Box::pin(may_answer(values, outcome)).await {
-                    handled = handled.map(R::into_failure);
-                }
+                handled = Box::pin(used.answer(handled)).await;
             }
             handled.unwrap_or_else(|panic| resume_unwind(panic))
         }
     }
 
-    /// What an extractor does. `head` is called only if `acquire` mentions `request`.
+    /// If the response is ready, whoever calls this still holds a value, so the request has failed.
+    pub(super) fn after_success(&self, spawn: Box<dyn FnOnce() + Send>) {
+        if let Some(used) = &mut *self.0.used.lock() {
+            used.after_success.push(spawn);
+        }
+    }
+
+    /// What an extractor does. `head` is called only if an `acquire` mentions `request`.
     pub(crate) fn lend<'a, K: RequestKey, S: Source, H: FnOnce() -> RequestHead>(
         scope: Option<Self>,
         link: Link<K::State>,
@@ -86,25 +72,59 @@ impl RequestScope {
         let lease = link.slot.lease::<()>(link.scope, K::INDEX);
         async move {
             let lease = lease.map_err(Unavailable)?;
-            let scope = scope.ok_or(Unavailable(Reason::NoLayer))?;
-            Stored::optional(&lease.value).ok_or(Unavailable(Reason::Absent))?;
-            let turn = match upload {
-                Some(upload) => upload.wait(lease.origin.access().queue(lease.origin.field)).await,
-                None => None,
-            };
-            let value = scope.value(lease, turn, head).map_err(Unavailable)?;
-            value.acquired().await;
-            // Under the scope's lock, so that `close` sees every holder that there will ever be.
-            let lent =
-                scope.0.values.lock().as_ref().map_or(Err(Reason::Answered), |_| value.try_lend());
-            if matches!(lent, Err(Reason::InUse)) {
-                value.log(
-                    Action::Acquire,
-                    Problem::error("was extracted while it was already held"),
-                );
-            }
-            Ok(PerRequest { lent: lent.map_err(Unavailable)?, scope: PhantomData })
+            let request = scope.ok_or(Unavailable(Reason::NoLayer))?;
+            let loan = request.borrow(lease, upload, head).await.map_err(Unavailable)?;
+            Ok(PerRequest { loan, request, scope: PhantomData })
         }
+    }
+
+    /// Makes the `shared` values that the field is made from, and then its own.
+    async fn borrow<S: Source>(
+        &self,
+        lease: Arc<Lease<()>>,
+        mut upload: Option<ReadAhead<S>>,
+        head: impl FnOnce() -> RequestHead,
+    ) -> Result<Loan, Reason> {
+        Stored::optional(&lease.value).ok_or(Reason::Absent)?;
+        let earlier = made_from(&lease)?;
+        if earlier.is_empty() {
+            return self.acquire(lease, &mut upload, head).await;
+        }
+        // Several acquires may need the head, which can be asked for only once.
+        let is_needed = earlier
+            .iter()
+            .chain([&lease])
+            .any(|it| it.origin.access().fields.plan[it.origin.field].keys.mentions_request);
+        let head = is_needed.then(|| Box::new(head()));
+        let head = || head.as_deref().cloned().expect("it is there if an acquire mentions it");
+        for earlier in earlier {
+            self.acquire(earlier, &mut upload, head).await?;
+        }
+        self.acquire(lease, &mut upload, head).await
+    }
+
+    async fn acquire<S: Source>(
+        &self,
+        lease: Arc<Lease<()>>,
+        upload: &mut Option<ReadAhead<S>>,
+        head: impl FnOnce() -> RequestHead,
+    ) -> Result<Loan, Reason> {
+        let (access, field) = (lease.origin.access(), lease.origin.field);
+        // Such a value takes nothing from a pool, and a sign-in should refuse before the upload.
+        let is_only_data = access.fields.plan[field].keys.shared.is_some()
+            && access.fields.steps[field].release.is_none();
+        let turn = match upload.take_if(|_| !is_only_data) {
+            Some(upload) => upload.wait(access.queue(field)).await,
+            None => None,
+        };
+        let value = self.value(lease, turn, head)?;
+        value.acquired().await;
+        // Under the scope's lock, so that `close` sees every holder that there will ever be.
+        let loan = self.0.used.lock().as_ref().map_or(Err(Reason::Answered), |_| value.try_lend());
+        if matches!(loan, Err(Reason::InUse)) {
+            value.log(Action::Acquire, Problem::error("was extracted while it was already held"));
+        }
+        loan
     }
 
     /// What the field mentions, in the request's generation.
@@ -130,83 +150,57 @@ impl RequestScope {
         turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
     ) -> Result<RequestValue, Reason> {
-        let mut values = self.0.values.lock();
-        let values = values.as_mut().ok_or(Reason::Answered)?;
+        let mut used = self.0.used.lock();
+        let values = &mut used.as_mut().ok_or(Reason::Answered)?.values;
         if let Some(value) = values.iter().find(|value| value.is_for(&lease)) {
             return Ok(value.clone());
         }
-        let mentions = self.mentions(&lease)?;
+        let mut mentions = Mentions { deps: self.mentions(&lease)?, shared: Vec::new() };
+        for earlier in &*values {
+            if let Some(position) = earlier.position_in(lease.origin.access(), lease.origin.field) {
+                earlier.lend_to(&mut mentions, position)?;
+            }
+        }
         let value = RequestValue::begin(lease, mentions, turn, head);
         values.push(value.clone());
         Ok(value)
     }
 }
 
+/// The `shared` fields that a field mentions, directly or through others, in declaration order.
+fn made_from(lease: &Lease<()>) -> Result<Vec<Arc<Lease<()>>>, Reason> {
+    let (access, scope) = (lease.origin.access(), lease.origin.scope);
+    let plan = &access.fields.plan;
+    let mut found: Vec<Arc<Lease<()>>> = Vec::new();
+    if plan[lease.origin.field].mentions.iter().all(|&id| plan[id].keys.shared.is_none()) {
+        return Ok(found);
+    }
+    // Backwards, since a field mentions only those above it.
+    for (position, id) in plan.scopes[scope].values.iter().enumerate().rev() {
+        let mut users = found.iter().map(|it| it.origin.field).chain([lease.origin.field]);
+        if plan[*id].keys.shared.is_some() && users.any(|user| plan[user].mentions.contains(id)) {
+            found.push(access.slot.lease(scope, position)?);
+        }
+    }
+    found.reverse();
+    Ok(found)
+}
+
 struct CancelOnDrop(Option<RequestScope>);
 
 impl CancelOnDrop {
+    /// `None` if the request has used no field.
     #[inline]
-    fn close(&mut self) -> Vec<RequestValue> {
-        let Some(scope) = self.0.take() else { return Vec::new() };
+    fn close(&mut self) -> Option<Used> {
+        let scope = self.0.take()?;
         scope.pin().open();
-        scope.0.values.lock().take().unwrap_or_default()
+        scope.0.used.lock().take().filter(|used| !used.values.is_empty())
     }
 }
 
 impl Drop for CancelOnDrop {
     #[inline]
     fn drop(&mut self) {
-        let mut values = self.close();
-        if !values.is_empty() {
-            set_aside_held(&mut values);
-            release_acquired(values, Outcome::Cancelled);
-        }
+        self.close().into_iter().for_each(Used::cancel);
     }
-}
-
-/// Gives whether any value was still held. Each of those is released once it is dropped, which may
-/// be never, so the rest do not wait for it.
-fn set_aside_held(values: &mut Vec<RequestValue>) -> bool {
-    let used = values.len();
-    for held in values.extract_if(.., |value| value.is_held()) {
-        held.log(Action::Release, Problem::error("was still held when its request was over"));
-        release_all(vec![held], Outcome::Cancelled);
-    }
-    values.len() < used
-}
-
-/// Releases `values`. Gives `false` if the response is a success, and a release failed.
-async fn may_answer(values: Vec<RequestValue>, outcome: Outcome) -> bool {
-    let Some(released) = release_acquired(values, outcome) else { return true };
-    if outcome.is_success() {
-        return released.await.unwrap_or(false);
-    }
-    let _ = timeout(ERROR_WAIT, released).await;
-    true
-}
-
-/// Gives the task that releases the values that exist, if any do. One that is still being acquired
-/// was never used, so it is released by itself, and holds up neither those nor the response.
-fn release_acquired(mut values: Vec<RequestValue>, outcome: Outcome) -> Option<JoinHandle<bool>> {
-    for late in values.extract_if(.., |value| value.is_acquiring()) {
-        late.abandon();
-        release_all(vec![late], if outcome.is_success() { Outcome::Cancelled } else { outcome });
-    }
-    (!values.is_empty()).then(|| release_all(values, outcome))
-}
-
-/// In reverse declaration order. The task gives whether every release succeeded.
-fn release_all(mut values: Vec<RequestValue>, mut outcome: Outcome) -> JoinHandle<bool> {
-    values.sort_by_key(|value| value.field);
-    values[0].clone().spawn(async move {
-        let mut released = true;
-        while let Some(value) = values.pop() {
-            if !value.finish(outcome).await {
-                released = false;
-                // The client is about to get an error, so the rest must not commit.
-                outcome = if outcome.is_success() { Outcome::Status(500) } else { outcome };
-            }
-        }
-        released
-    })
 }

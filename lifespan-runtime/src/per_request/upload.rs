@@ -43,18 +43,23 @@ pub(crate) enum Kind {
     Document,
     /// A slow upload, or a stream whose client waits for the response. Nothing tells which.
     Unknown,
+    /// Its media type says that it is a stream. Any client can say that, to any handler.
+    Stream,
 }
 
 impl Kind {
-    /// `None` for a stream, which is not waited for.
-    pub(crate) fn of(content_type: Option<&[u8]>, has_length: bool) -> Option<Self> {
+    pub(crate) fn of(content_type: Option<&[u8]>, has_length: bool) -> Self {
         if has_length {
-            return Some(Self::Document);
+            return Self::Document;
         }
         let media_type = content_type.and_then(|value| value.split(|&byte| byte == b';').next());
         let media_type = String::from_utf8_lossy(media_type.unwrap_or_default()).to_lowercase();
         let is_any = |parts: &[&str]| parts.iter().any(|part| media_type.contains(part));
-        (!is_any(STREAMS)).then(|| if is_any(DOCUMENTS) { Self::Document } else { Self::Unknown })
+        match (is_any(STREAMS), is_any(DOCUMENTS)) {
+            (true, _) => Self::Stream,
+            (_, true) => Self::Document,
+            _ => Self::Unknown,
+        }
     }
 }
 
@@ -188,14 +193,17 @@ impl<S: Source> ReadAhead<S> {
     /// A stream in both directions passes the turn on at once, with its response head. A slow upload
     /// keeps it, and so the others hold nothing while they arrive.
     async fn turn(&self, queue: &Queue) -> Option<OwnedSemaphorePermit> {
-        if self.shared.kind == Kind::Unknown {
-            sleep(UNKNOWN_WAIT).await;
-            // If another extractor is reading the body, no response can come before its end.
-            if self.shared.buffer.lock().handler.is_none() {
-                return queue.unfinished_body.clone().acquire_owned().await.ok();
-            }
+        match self.shared.kind {
+            Kind::Document => pending().await,
+            Kind::Unknown => sleep(UNKNOWN_WAIT).await,
+            // actix-web polls a handler's extractors together. Let the others begin.
+            Kind::Stream => tokio::task::yield_now().await,
         }
-        pending().await
+        // If another extractor is reading the body, no response can come before its end.
+        if self.shared.buffer.lock().handler.is_some() {
+            return pending().await;
+        }
+        queue.unfinished_body.clone().acquire_owned().await.ok()
     }
 
     async fn read(&self) {

@@ -5,7 +5,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit};
@@ -15,13 +15,14 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
 use super::abandoned::unless_surplus;
+use super::shared::{Mention, Reader, SharedValue};
 use super::{Outcome, RequestHead};
 use crate::base::output::log;
 use crate::base::time::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::base::tracker::Label;
 use crate::report::{Action, Event, FieldId, Problem};
-use crate::state::{Access, Lease, Reason};
-use crate::step::{Args, Deps, Value, call, call_release};
+use crate::state::{Access, Lease, Reason, Reject};
+use crate::step::{Args, Deps, Value, call, call_release, unbox};
 
 #[derive(Clone)]
 pub(super) struct RequestValue {
@@ -32,15 +33,31 @@ pub(super) struct RequestValue {
     acquired: CancellationToken,
     /// The request ended before the acquire did.
     abandoned: CancellationToken,
-    /// Locked by the acquire, and then by whoever holds the value.
+    /// Locked by the acquire, and then by whoever holds the value, unless that is `shared`.
     lent: Arc<Mutex<Lent>>,
+    shared: Option<SharedValue>,
+    /// Set if the acquire has failed with one.
+    rejected: Arc<OnceLock<Reject>>,
+}
+
+/// What an extractor holds.
+pub(super) enum Loan {
+    Exclusive(OwnedMutexGuard<Lent>),
+    Shared(Reader),
+}
+
+/// What a value's expressions can borrow.
+pub(super) struct Mentions {
+    pub(super) deps: Deps,
+    /// For the `shared` values in `deps`, which is dropped first.
+    pub(super) shared: Vec<Mention>,
 }
 
 pub(super) struct Lent {
     pub(super) value: Option<Value>,
     /// What the field mentions, the same for its acquire and its release. After `value`, which is
     /// dropped first.
-    mentions: Option<Deps>,
+    mentions: Option<Mentions>,
     lease: Option<Arc<Lease<()>>>,
     /// The place in `Queue::unfinished_body`, if the request took it.
     turn: Option<OwnedSemaphorePermit>,
@@ -50,7 +67,7 @@ impl RequestValue {
     /// Begins the acquire. `head` is called only if that mentions `request`.
     pub(super) fn begin(
         lease: Arc<Lease<()>>,
-        mentions: Deps,
+        mentions: Mentions,
         turn: Option<OwnedSemaphorePermit>,
         head: impl FnOnce() -> RequestHead,
     ) -> Self {
@@ -60,13 +77,15 @@ impl RequestValue {
         let mentions = Some(mentions);
         let lent = Arc::new(Mutex::new(Lent { value: None, mentions, lease: Some(lease), turn }));
         let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
-        let value = Self { access, field, span: Span::current(), acquired, abandoned, lent };
+        let shared = access.fields.plan[field].keys.shared.map(|_| SharedValue::default());
+        let (span, rejected) = (Span::current(), Arc::default());
+        let value = Self { access, field, span, acquired, abandoned, lent, shared, rejected };
 
         // Made out here, so that waiters wake even if the task never runs.
         let (this, acquired) = (value.clone(), value.acquired.clone().drop_guard());
-        value.spawn(async move {
+        value.spawn_without_value(async move {
             let _acquired = acquired;
-            this.attempt(Action::Acquire, this.acquire(Args { supplied, ..Args::default() })).await
+            this.attempt(Action::Acquire, this.acquire(Args { supplied, ..Args::default() })).await;
         });
         value
     }
@@ -80,9 +99,35 @@ impl RequestValue {
     }
 
     /// After [`Self::acquired`].
-    pub(super) fn try_lend(&self) -> Result<OwnedMutexGuard<Lent>, Reason> {
+    pub(super) fn try_lend(&self) -> Result<Loan, Reason> {
+        if let Some(shared) = &self.shared {
+            return shared.read().map(Loan::Shared).ok_or_else(|| self.why_missing());
+        }
         let lent = self.lent.clone().try_lock_owned().map_err(|_| Reason::InUse)?;
-        if lent.value.is_some() { Ok(lent) } else { Err(Reason::AcquireFailed) }
+        if lent.value.is_some() { Ok(Loan::Exclusive(lent)) } else { Err(self.why_missing()) }
+    }
+
+    /// Puts this `shared` value among the `mentions` of a later one. After [`Self::acquired`].
+    pub(super) fn lend_to(&self, mentions: &mut Mentions, position: usize) -> Result<(), Reason> {
+        let mention = self.shared.as_ref().and_then(SharedValue::mention);
+        let (cell, mention) = mention.ok_or_else(|| self.why_missing())?;
+        mentions.deps.cells[position] = Some(cell);
+        mentions.shared.push(mention);
+        Ok(())
+    }
+
+    fn why_missing(&self) -> Reason {
+        self.rejected.get().cloned().map_or(Reason::AcquireFailed, Reason::Rejected)
+    }
+
+    pub(super) fn mentions(&self, other: &Self) -> bool {
+        other.position_in(&self.access, self.field).is_some()
+    }
+
+    /// Where this value is among the mentions of `field`.
+    pub(super) fn position_in(&self, access: &Arc<Access>, field: FieldId) -> Option<usize> {
+        let position = access.fields.plan[field].mentions.iter().position(|&it| it == self.field);
+        position.filter(|_| Arc::ptr_eq(&self.access, access))
     }
 
     pub(super) fn is_acquiring(&self) -> bool {
@@ -94,7 +139,8 @@ impl RequestValue {
     }
 
     pub(super) fn is_held(&self) -> bool {
-        self.acquired.is_cancelled() && self.lent.try_lock().is_err()
+        let is_locked = || self.lent.try_lock().is_err();
+        !self.is_acquiring() && self.shared.as_ref().map_or_else(is_locked, SharedValue::is_held)
     }
 
     /// Waits for the acquire and for any holder, and returns whether the release succeeded.
@@ -109,6 +155,15 @@ impl RequestValue {
         work: impl Future<Output = bool> + Send + 'static,
     ) -> JoinHandle<bool> {
         self.access.per_request.spawn(&self.access.runtime, Label::of(self.field), work)
+    }
+
+    /// For work during which there is no value to lose. The stop waits for it too, but may cancel
+    /// it without failing the run.
+    pub(super) fn spawn_without_value(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.access.per_request.launch(Label::of(self.field), |mut ticket| {
+            ticket.finished = true;
+            self.access.runtime.spawn(ticket.track(work))
+        });
     }
 
     /// One request's trouble does not fail the run.
@@ -133,28 +188,49 @@ impl RequestValue {
         let mut lent = self.lent.lock().await;
         let Some(code) = self.access.fields.steps[self.field].start else { return Some(()) };
         let queue = self.access.queue(self.field);
-        let acquire = pin!(call(code, lent.mentions.clone()?, args));
-        let acquire = unless_surplus(queue, self.abandoned.cancelled(), acquire);
+        let deps = &lent.mentions.as_ref()?.deps;
+        let acquire = pin!(call(code, deps.clone(), args));
+        let acquire = unless_surplus(queue, &self.abandoned, &self.access.requests.stop, acquire);
         let Some(result) = self.bound(Action::Acquire, acquire).await? else {
             let field = &self.access.fields.plan[self.field].path;
             log!(debug, %field, "dropped an acquire whose request is over");
             return None;
         };
-        lent.value = self.or_log(Action::Acquire, result)?;
+        let value = result.map_err(|problem| self.fail_to_acquire(problem)).ok()??;
+        match self.shared.as_ref().zip(self.access.fields.plan[self.field].keys.shared) {
+            Some((shared, cell)) => shared.fill(unbox(cell()), value, deps.clone()).await,
+            None => lent.value = Some(value),
+        }
         Some(())
+    }
+
+    /// A `Reject` is the answer that the request was meant to get, and so no error.
+    fn fail_to_acquire(&self, problem: Problem) {
+        let reporter = &self.access.fields.reporter;
+        let failure = reporter.failure(Some(self.field), Action::Acquire, problem.clone());
+        let Some(reject) = Reject::find_in(&failure) else {
+            return self.log(Action::Acquire, problem);
+        };
+        let (field, status) = (&self.access.fields.plan[self.field].path, reject.code());
+        log!(debug, %field, status, "rejected a request");
+        let _ = self.rejected.set(reject);
     }
 
     async fn release(&self, outcome: Outcome) -> Option<()> {
         let mut lent = self.lent.lock().await;
         let (_turn, _lease) = (lent.turn.take(), lent.lease.take());
-        let (mentions, own) = (lent.mentions.take()?, lent.value.take());
+        let Mentions { shared: _mentioned, deps } = lent.mentions.take()?;
+        let own = match &self.shared {
+            Some(shared) => shared.take().await,
+            None => lent.value.take(),
+        };
         let Some(release) = self.access.fields.steps[self.field].release.filter(|_| own.is_some())
         else {
             return Some(());
         };
         let args = Args { own, supplied: Some(Box::new(outcome)), ..Args::default() };
         let never = std::future::pending::<()>();
-        let release = call_release(release, mentions, args, never);
+        let release = call_release(release, deps, args, never);
         let (result, _rest) = self.bound(Action::Release, release).await?;
         self.or_log(Action::Release, result)
     }

@@ -22,6 +22,9 @@ macro_rules! falls_back {
     )*};
 }
 
+#[cfg(feature = "axum")]
+pub(super) use falls_back;
+
 falls_back! {
     Awaited<T, V> to Differs<T, V>;
     Differs<T, V> to Pass;

@@ -34,6 +34,12 @@ impl Glue {
         Draft(Declared::new(name, Kind::Mount(Box::new(A::table())), Steps::new::<()>()))
     }
 
+    pub fn shared_per_request<T: Send + Sync + 'static>(name: &'static str) -> Draft {
+        let mut draft = Self::per_request(name);
+        draft.0.keys.shared = Some(|| Box::new((Steps::new::<T>().cell)()));
+        draft
+    }
+
     pub fn per_request(name: &'static str) -> Draft {
         Draft(Declared::new(name, Kind::PerRequest, Steps::new::<()>()))
     }

@@ -114,3 +114,14 @@ pub trait OutsideARequest {}
     note = "an error then fails the step, and whatever is already up is released"
 )]
 pub trait Unwrapped<T> {}
+
+#[diagnostic::on_unimplemented(
+    message = "`from_ref` hands out clones, but `{Self}` is not `Clone`",
+    label = "cannot be cloned",
+    note = "derive `Clone`, or put the value in an `Arc`; or remove `from_ref`, and take the \
+            field's extractor"
+)]
+pub trait Cloneable {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> Cloneable for T {}

@@ -5,8 +5,12 @@
 
 #[cfg(feature = "actix")]
 pub use crate::__extract_actix as actix;
+#[cfg(feature = "aide")]
+pub use crate::__extract_aide as aide;
 #[cfg(feature = "axum")]
 pub use crate::__extract_axum as axum;
+#[cfg(not(feature = "aide"))]
+pub use crate::__ignore as aide;
 #[cfg(not(feature = "actix"))]
 pub use crate::__ignore as actix;
 #[cfg(not(feature = "axum"))]
@@ -17,6 +21,7 @@ pub use crate::__ignore as axum;
 macro_rules! __extract {
     ($($input:tt)*) => {
         $crate::__private::extract::actix! { $($input)* }
+        $crate::__private::extract::aide! { $($input)* }
         $crate::__private::extract::axum! { $($input)* }
     };
 }

@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use axum::extract::{FromRequest, FromRequestParts};
+use axum::extract::{FromRef, FromRequest, FromRequestParts};
 use axum::response::IntoResponse;
 
+use super::classify::falls_back;
+use super::refs::HasRefs;
 use crate::per_request::PerRequest;
 use crate::state::{Contains, Handle, Key, Lifespan, Link, RequestKey, RouterState};
 use crate::step::Table;
@@ -19,21 +21,44 @@ impl<S> State<S> {
         Self(PhantomData)
     }
 
-    pub fn argument<T>(&self) -> Ours<S, T> {
-        Ours(Foreign(PhantomData))
+    /// Our own extractors are checked against `self`, and any other against `needed`.
+    pub fn argument<T, N>(&self, _needed: &State<N>) -> Ours<S, N, T> {
+        Ours(Foreign(PhantomData), PhantomData)
+    }
+}
+
+/// The `T` of a `State<T>` argument, which is either the router's state or a part of it.
+pub struct Named<T>(Part, PhantomData<T>);
+pub struct Part;
+
+impl<T> Named<T> {
+    pub const TYPE: Self = Self(Part, PhantomData);
+}
+
+impl<T: RouterState> Named<T> {
+    pub fn state(&self) -> State<T> {
+        State::new()
+    }
+}
+
+impl Part {
+    pub fn state(&self) -> State<Link<AnyState>> {
+        State::new()
     }
 }
 
 /// An argument. Method lookup tries this type first, which fits only a field's extractor and can
 /// say whose it is, and then its `Deref` target.
-pub struct Ours<S, T>(Foreign<S, T>);
+pub struct Ours<S, N, T>(Foreign<N, T>, PhantomData<S>);
 pub struct Foreign<S, T>(PhantomData<(S, T)>);
 
 #[rustfmt::skip]
-impl<S, T: OfLifespan> Ours<S, T> {
+impl<S, N, T: OfLifespan> Ours<S, N, T> {
     pub fn leading(&self) where S: RouterState<Root: Contains<T::State>> {}
 
     pub fn last(&self) where S: RouterState<Root: Contains<T::State>> {}
+
+    pub fn owner(&self) -> Owner<T::State> { Owner(PhantomData) }
 }
 
 #[rustfmt::skip]
@@ -41,15 +66,91 @@ impl<S, T> Foreign<S, T> {
     pub fn leading(&self) where T: Argument<S> {}
 
     pub fn last<M>(&self) where T: LastArgument<S, M> {}
+
+    pub fn owner(&self) -> NoOwner { NoOwner }
 }
 
-impl<S, T> Deref for Ours<S, T> {
-    type Target = Foreign<S, T>;
+/// The struct of the handler's first extractor of a field.
+pub struct Owner<A>(PhantomData<A>);
+pub struct NoOwner;
 
-    fn deref(&self) -> &Foreign<S, T> {
-        &self.0
+impl<A> Owner<A> {
+    pub fn or<O>(self, _: O) -> Self {
+        self
+    }
+
+    pub fn guess<N>(&self, _: &State<N>) -> Guess<N, A::Refs>
+    where
+        A: HasRefs,
+    {
+        Guess(Known, PhantomData)
+    }
+
+    pub fn needs<N>(&self, _: &State<N>) -> Needed<A, N> {
+        Needed(NeededPart(PhantomData))
     }
 }
+
+impl NoOwner {
+    pub fn or<O>(self, other: O) -> O {
+        other
+    }
+
+    pub fn guess<N>(&self, _: &State<N>) -> Guess<N, Link<AnyState>> {
+        Guess(Known, PhantomData)
+    }
+
+    pub fn needs<N>(&self, _: &State<N>) -> Known {
+        Known
+    }
+}
+
+/// Method lookup tries `N = G` first, which decides a state that the argument has left open.
+pub struct Guess<N, G>(Known, PhantomData<(N, G)>);
+pub struct Known;
+
+impl<G> Guess<G, G> {
+    pub fn settle(&self) {}
+}
+
+impl Known {
+    pub fn settle(&self) {}
+
+    pub fn provided(&self) {}
+}
+
+/// The state `N` that an argument needs. Unless it leads to a lifespan, it is a part of `A`.
+pub struct Needed<A, N>(NeededPart<A, N>);
+pub struct NeededPart<A, N>(PhantomData<(A, N)>);
+
+impl<A, N: RouterState> Needed<A, N> {
+    pub fn provided(&self) {}
+}
+
+#[rustfmt::skip]
+impl<A, N> NeededPart<A, N> {
+    pub fn provided(&self) where A: Provides<N> {}
+}
+
+falls_back! {
+    Named<T> to Part;
+    Ours<S, N, T> to Foreign<N, T>;
+    Guess<N, G> to Known;
+    Needed<A, N> to NeededPart<A, N>;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this needs a `{T}` from the router's state, but `{Self}` has no such field with \
+               `from_ref`",
+    label = "needs `{T}: FromRef<_>`",
+    note = "add `from_ref` to the `#[input]` or `#[resource]` of that type, and give the router to \
+            `Server::with_state`",
+    note = "if the router has a state of your own, name it: `#[debug_handler(state = ..)]`"
+)]
+pub trait Provides<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<A: HasRefs, T: FromRef<A::Refs>> Provides<T> for A {}
 
 pub trait OfLifespan {
     type State;
@@ -67,23 +168,8 @@ impl<K: RequestKey> OfLifespan for PerRequest<'_, K> {
     type State = K::State;
 }
 
-/// Method lookup tries this first, which decides a state that is still unknown.
-impl State<Link<AnyState>> {
-    pub fn settle(&self) {}
-}
-
-pub struct Known;
-
-impl Known {
-    pub fn settle(&self) {}
-}
-
-impl<S> Deref for State<S> {
-    type Target = Known;
-
-    fn deref(&self) -> &Known {
-        &Known
-    }
+impl<K: RequestKey> OfLifespan for Option<PerRequest<'_, K>> {
+    type State = K::State;
 }
 
 /// Stands for a lifespan to which every extractor belongs.
@@ -108,7 +194,9 @@ impl<A> Contains<A> for AnyState {
     message = "`{Self}` cannot be extracted here",
     label = "not an extractor of the request's head",
     note = "an extractor that reads the body, such as `Json` or `String`, must come last",
-    note = "to get a field, take its extractor: `db: app_state::Db<'_>`"
+    note = "to get a field, take its extractor: `db: app_state::Db<'_>`",
+    note = "for `State<T>` or a cookie jar, add `from_ref` to the field, and let the state be \
+            `app_state::Refs`"
 )]
 pub trait Argument<S> {}
 
@@ -119,7 +207,9 @@ impl<S, T: FromRequestParts<S> + Send> Argument<S> for T {}
     message = "`{Self}` cannot be extracted from a request",
     label = "not an extractor for this router's state",
     note = "to get a field, take its extractor: `db: app_state::Db<'_>`",
-    note = "the `T` of `Json<T>`, `Query<T>` or `Path<T>` must implement `Deserialize`"
+    note = "the `T` of `Json<T>`, `Query<T>` or `Path<T>` must implement `Deserialize`",
+    note = "for `State<T>` or a cookie jar, add `from_ref` to the field, and let the state be \
+            `app_state::Refs`"
 )]
 pub trait LastArgument<S, M> {}
 

@@ -7,6 +7,8 @@ pub mod expect;
 pub mod extract;
 #[cfg(feature = "actix")]
 pub mod extract_actix;
+#[cfg(feature = "aide")]
+pub mod extract_aide;
 #[cfg(feature = "axum")]
 pub mod extract_axum;
 mod glue;
@@ -14,6 +16,7 @@ mod glue;
 pub mod handler;
 mod holders;
 mod provided;
+pub mod refs;
 pub mod setting;
 mod type_checks;
 
@@ -26,9 +29,9 @@ pub use self::type_checks::{AfterChecks, Check};
 pub use crate::per_request::RequestHead;
 pub use crate::plan::{Declared, Keys, Kind, OnChange, OnError};
 pub use crate::process::main::{Flavor, MainOutput, main};
-pub use crate::state::{Contains, MountKey, RequestKey};
+pub use crate::state::{Contains, Exclusive, MountKey, RequestKey};
 pub use crate::step::{Args, Code, Deps, Given, Options, Output, Release, Steps, Table, Value};
-pub use crate::{__builder_methods as builder_methods, __extract as extract};
+pub use crate::{__builder_methods as builder_methods, __extract as extract, __if_axum as if_axum};
 
 /// Names a private type from a public impl without a `private_interfaces` error.
 pub trait Same {

@@ -5,7 +5,7 @@
 //! `Glue` only through that type. If the constant compiles, the type is `Glue`. If it does not,
 //! rustc reports the failed check, and then keeps quiet about everything that uses the type.
 
-use super::expect::{IsTask, Mountable};
+use super::expect::{Cloneable, IsTask, Mountable};
 
 pub type AfterChecks<T, const PASSED: bool> = <T as After<PASSED>>::This;
 
@@ -29,6 +29,10 @@ impl Check {
     pub const fn field<T: Send>() {} // Use `Arc` for `Rc`, and write `dyn Trait + Send + Sync`.
 
     pub const fn shared_field<T: Sync>() {} // Put it in a `Mutex`, or `take` it in one step.
+
+    pub const fn shared_per_request<T: Sync>() {} // Put it in a `Mutex`, or remove `shared`.
+
+    pub const fn from_ref<T: Cloneable>() {}
 
     pub const fn task<T: IsTask>() {}
 

@@ -79,6 +79,22 @@ impl<K: Key> Handle<'_, K> {
         this.lease.origin.spawn(Location::caller(), work(Handle::new(this.lease.clone())))
     }
 
+    /// Gives a function that spawns `work` as if it were called at `site`, in the present span.
+    pub(crate) fn spawn_later<Fut>(
+        &self,
+        site: &'static Location<'static>,
+        work: impl FnOnce(Handle<'static, K>) -> Fut + Send + 'static,
+    ) -> Box<dyn FnOnce() + Send>
+    where
+        Fut: Future<Output: fmt::Debug + Send> + Send + 'static,
+    {
+        let (lease, span) = (self.lease.clone(), tracing::Span::current());
+        Box::new(move || {
+            let handle = Handle::new(lease.clone());
+            span.in_scope(|| lease.origin.spawn(site, async move { work(handle).await }));
+        })
+    }
+
     /// Like [`spawn`](Self::spawn), on tokio's blocking pool.
     ///
     /// A thread cannot be cancelled: if it outlasts the stop, what it can reach is not released.

@@ -90,6 +90,9 @@ pub trait RequestKey: 'static {
     const INDEX: usize;
 }
 
+/// The key of a `#[per_request]` field that is not `shared`.
+pub trait Exclusive {}
+
 /// Emitted for each type that a struct mounts exactly once.
 #[diagnostic::on_unimplemented(
     message = "this extractor belongs to `{A}`, but the router's state is a link to `{Self}`",
@@ -105,7 +108,7 @@ pub trait Contains<A>: Lifespan {
 
 /// A router state through which extractors can reach the lifespan.
 ///
-/// [`Link`] is one. Implement it for a state of your own:
+/// [`Link`] is one, and so is the `Refs` that `from_ref` generates. Implement it for a state of your own:
 ///
 /// ```
 /// use lifespan::{Link, RouterState};
@@ -127,7 +130,9 @@ pub trait Contains<A>: Lifespan {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "the router's state `{Self}` does not lead to a lifespan",
-    note = "use `lifespan::Link<YourState>` as the state, or implement `lifespan::RouterState`"
+    note = "use `lifespan::Link<YourState>` as the state, or implement `lifespan::RouterState`",
+    note = "if `State<T>` or a cookie jar needs it, add `from_ref` to the field of that type, and \
+            use `your_state::Refs` as the state"
 )]
 pub trait RouterState {
     /// The `#[lifespan]` struct whose extractors work with this state.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Contains, Handle, Key, Lease, Lifespan, MountKey, Pin, Slot};
+use super::{Contains, Handle, Key, Lease, Lifespan, MountKey, Pin, Reject, Slot};
 use crate::plan::ScopeId;
 use crate::step::Stored;
 
@@ -155,12 +155,12 @@ impl<A> fmt::Debug for Link<A> {
 
 /// Why there is no handle; see [`Link`] for an example.
 ///
-/// As an extractor's rejection it is a 503, or a 500 for a per-request field. Its text never holds
-/// the text of another error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// As an extractor's rejection it is a 503, or for a per-request field a 500 or the [`Reject`] of
+/// its `acquire`. Its text never holds the text of another error.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unavailable(pub(crate) Reason);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     Stopped,
     Absent,
@@ -172,20 +172,46 @@ pub(crate) enum Reason {
     /// This and the rest are about a per-request field.
     NoLayer,
     AcquireFailed,
+    Rejected(Reject),
     InUse,
     Answered,
 }
 
 impl Unavailable {
     /// The HTTP status that an extractor answers with.
-    pub fn status(self) -> u16 {
-        if matches!(self.0, Reason::Stopped | Reason::Absent | Reason::Lost) { 503 } else { 500 }
+    pub fn status(&self) -> u16 {
+        match &self.0 {
+            Reason::Stopped | Reason::Absent | Reason::Lost => 503,
+            Reason::Rejected(reject) => reject.code(),
+            _ => 500,
+        }
     }
 
-    /// For an extractor of `Option<_>`, to which absence is no error.
+    /// The whole response that an extractor answers with, for a framework that this library does
+    /// not know. If its extensions hold a [`Reject`], its outcome is
+    /// [`Rejected`](crate::Outcome::Rejected).
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> Result<(), lifespan::Error> {
+    /// let link = App::builder().scope(async |app| lifespan::Handle::link(&app)).await?;
+    /// assert_eq!(link.get().err().unwrap().to_http().status(), 503);
+    /// # Ok(()) }
+    /// ```
+    #[cfg(feature = "_http")]
+    pub fn to_http(&self) -> http::Response<Vec<u8>> {
+        if let Reason::Rejected(reject) = &self.0 {
+            return reject.to_http();
+        }
+        let mut response = Reject::status(self.status()).body(self.to_string()).to_http();
+        response.extensions_mut().clear();
+        response
+    }
+
+    /// For an extractor of `Option<_>`, to which absence and a [`Reject`] are no errors.
     pub(crate) fn allow_absent<T>(result: Result<T, Self>) -> Result<Option<T>, Self> {
         match result {
-            Err(Self(Reason::Absent | Reason::Lost)) => Ok(None),
+            Err(Self(Reason::Absent | Reason::Lost | Reason::Rejected(_))) => Ok(None),
             result => result.map(Some),
         }
     }
@@ -193,7 +219,8 @@ impl Unavailable {
 
 impl fmt::Display for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.0 {
+        f.write_str(match &self.0 {
+            Reason::Rejected(reject) => return reject.fmt(f),
             Reason::Stopped => "the service has stopped",
             Reason::Lost => "a resource is being restarted",
             Reason::Absent => "an optional resource is unavailable",
@@ -209,4 +236,11 @@ impl fmt::Display for Unavailable {
     }
 }
 
-impl std::error::Error for Unavailable {}
+impl std::error::Error for Unavailable {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0 {
+            Reason::Rejected(reject) => reject.source(),
+            _ => None,
+        }
+    }
+}

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 const PROTECTED: usize = 128;
 
 pub(crate) struct Queue {
-    /// Held by the oldest acquires in progress, which are never dropped.
+    /// Held by the oldest acquires in progress, which are dropped only at the stop.
     pub(crate) protected: Semaphore,
     /// Held by the one request that has the field while its body may still be a slow upload.
     pub(crate) unfinished_body: Arc<Semaphore>,

@@ -27,7 +27,7 @@ pub use axum_test;
 
 #[cfg(feature = "actix")]
 pub use self::actix_client::actix_client;
-pub use self::client::{client, client_with};
+pub use self::client::{client, client_with, client_with_state};
 pub use self::fault::{Fault, Inject};
 pub use self::fixture::{Fixture, Shared};
 pub use self::sweep::assert_unwinds;

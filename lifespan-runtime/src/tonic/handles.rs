@@ -1,12 +1,15 @@
 //! Reaching the state from a service's method.
 
 use http::{Method, Uri, Version};
+use tonic::metadata::MetadataMap;
 use tonic::{Code, Extensions, Status};
 
 use crate::per_request::PerRequest;
 use crate::per_request::upload::ReadAhead;
 use crate::per_request::{RequestHead, RequestScope};
-use crate::state::{Contains, Extractor, Handle, Key, Lifespan, Link, RequestKey, Unavailable};
+use crate::state::{
+    Contains, Extractor, Handle, Key, Lifespan, Link, Reason, Reject, RequestKey, Unavailable,
+};
 
 /// The call's URI, which a `tonic::Request` no longer has.
 #[derive(Clone)]
@@ -114,10 +117,37 @@ fn head(headers: http::HeaderMap, mut extensions: Extensions) -> RequestHead {
     head
 }
 
-/// UNAVAILABLE where HTTP has 503, and INTERNAL where it has 500.
+/// UNAVAILABLE where HTTP has 503, and INTERNAL where it has 500, unless it is a [`Reject`].
 impl From<Unavailable> for Status {
     fn from(unavailable: Unavailable) -> Self {
+        if let Reason::Rejected(reject) = unavailable.0 {
+            return reject.into();
+        }
         let code = if unavailable.status() == 503 { Code::Unavailable } else { Code::Internal };
         Self::new(code, unavailable.to_string())
+    }
+}
+
+/// The nearest code, which is never OK. The body is the message, and the headers are metadata.
+impl From<Reject> for Status {
+    fn from(reject: Reject) -> Self {
+        let (mut head, body) = reject.to_http().into_parts();
+        let code = match head.status.as_u16() {
+            400 | 422 => Code::InvalidArgument,
+            401 => Code::Unauthenticated,
+            403 => Code::PermissionDenied,
+            404 | 410 => Code::NotFound,
+            408 | 504 => Code::DeadlineExceeded,
+            409 => Code::Aborted,
+            413 | 429 => Code::ResourceExhausted,
+            501 => Code::Unimplemented,
+            502 | 503 => Code::Unavailable,
+            400..500 => Code::FailedPrecondition,
+            500.. => Code::Internal,
+            _ => Code::Unknown,
+        };
+        head.headers.remove(http::header::CONTENT_TYPE);
+        let metadata = MetadataMap::from_headers(head.headers);
+        Self::with_metadata(code, String::from_utf8_lossy(&body), metadata)
     }
 }

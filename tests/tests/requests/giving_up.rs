@@ -18,7 +18,7 @@ use lifespan_tests::Events;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 use tower::ServiceExt;
-use tower_http::timeout::TimeoutLayer;
+use tower_http::timeout::{RequestBodyTimeoutLayer, TimeoutLayer};
 
 use crate::fetch;
 
@@ -82,12 +82,17 @@ async fn start(connections: usize, round_trip: Duration) -> Service {
     let events = Events::default();
     let builder = App::builder(events.clone(), pool.clone()).stop_timeout(100 * SLOW);
     let running = builder.start().await.unwrap();
+    let impatient = Router::new()
+        .route("/impatient", post(async |_: app::Tx<'_>, text: String| text))
+        .layer(PerRequestLayer)
+        .layer(RequestBodyTimeoutLayer::new(LIMIT));
     let router = Router::new()
         .route("/limited", get(async |_: app::Lock<'_>, _: app::Tx<'_>| ()))
         .layer(TimeoutLayer::with_status_code(StatusCode::GATEWAY_TIMEOUT, LIMIT))
         .route("/", get(async |_: app::Tx<'_>| ()))
         .route("/refuse", get(async |_: app::Tx<'_>| StatusCode::CONFLICT))
         .route("/upload", post(async |_: app::Tx<'_>, text: String| text))
+        .merge(impatient)
         .layer(PerRequestLayer)
         .with_state(Handle::link(&running.handle()));
     Service { running, router, pool, events }
@@ -153,6 +158,7 @@ async fn a_begin_is_not_interrupted_however_many_clients_give_up() {
     for (connections, round_trip) in [(100, SLOW), (10, QUICK), (1000, QUICK)] {
         let Service { running, router, pool, .. } = start(connections, round_trip).await;
         give_up(&router, 1000, QUICK / 2).await;
+        sleep(10 * SLOW).await;
         running.shutdown().await.unwrap();
         assert_eq!(pool.open_transactions.load(SeqCst), 0, "{connections} connections");
     }
@@ -174,4 +180,47 @@ async fn an_upload_that_stalls_before_the_acquire_fails_after_a_minute() {
     let answer = timeout(100 * SLOW, router.oneshot(request.body(body).unwrap())).await;
     assert_eq!(answer.unwrap().unwrap().status(), 400);
     assert_eq!(began.elapsed().as_secs(), 60);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_timeout_applies_to_the_read_ahead_of_a_layer_inside_it() {
+    let Service { running: _running, router, .. } = start(1, QUICK).await;
+    let body = Body::from_stream(stream::pending::<Result<String, BoxError>>());
+    let request = Request::post("/impatient").header("content-length", 9);
+    let answer = timeout(2 * LIMIT, router.oneshot(request.body(body).unwrap())).await;
+    assert_eq!(answer.unwrap().unwrap().status(), 400);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_stop_does_not_wait_for_an_abandoned_acquire_on_an_empty_pool() {
+    let Service { running, router, .. } = start(0, QUICK).await;
+    assert_eq!(fetch(&router, "/limited").await.0, 504);
+    let began = Instant::now();
+    running.shutdown().await.unwrap();
+    assert!(began.elapsed() <= Duration::from_secs(2), "{:?}", began.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_stop_lets_an_abandoned_begin_finish_if_the_database_answers() {
+    let Service { running, router, pool, events } = start(1, LIMIT).await;
+    give_up(&router, 1, QUICK).await;
+    running.shutdown().await.unwrap();
+    assert_eq!((pool.open_transactions.load(SeqCst), events.take()), (0, vec!["Cancelled".into()]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_has_no_time_for_an_abandoned_acquire_does_not_fail() {
+    #[lifespan]
+    struct Stuck {
+        #[per_request(acquire = std::future::pending().await)]
+        tx: u8,
+    }
+
+    let running = Stuck::builder().stop_timeout(LIMIT).start().await.unwrap();
+    let router = Router::new()
+        .route("/", get(async |_: stuck::Tx<'_>| ()))
+        .layer(PerRequestLayer)
+        .with_state(Handle::link(&running.handle()));
+    give_up(&router, 1, QUICK).await;
+    running.shutdown().await.unwrap();
 }

@@ -3,10 +3,13 @@
 mod each_server;
 mod extractors;
 mod failed_commit;
+mod from_ref;
 mod giving_up;
 mod mounts;
+mod openapi;
 mod own_server;
 mod per_request;
+mod sign_in;
 mod transactions;
 mod uploads;
 

@@ -83,8 +83,11 @@ async fn slow_uploads_that_may_be_streams_take_one_connection_between_them() {
     let on = async |kind| {
         let served = Served::start(kind).await;
         let mut uploads = Vec::new();
-        for _ in 0..2 * POOL {
-            uploads.push(begin(served.address, "/store", CHUNKED, "1\r\na\r\n").await);
+        for media_type in
+            ["text/plain", "application/x-ndjson", "application/grpc+json"].repeat(POOL)
+        {
+            let headers = format!("{CHUNKED}\r\ncontent-type: {media_type}");
+            uploads.push(begin(served.address, "/store", &headers, "1\r\na\r\n").await);
             served.arrival().await;
         }
         // Past the second for which each waits in any case.

@@ -24,8 +24,9 @@ pub fn remove_repeated_fields(fields: &mut Vec<Field>, errors: &mut Errors) {
 pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
     declaration.options.module = errors.keep(module(declaration));
     let mut owners = HashMap::new();
+    let has_refs = declaration.has_refs();
     for field in &mut declaration.fields {
-        field.collides = errors.keep(claim_names(field, &mut owners)).is_none();
+        field.collides = errors.keep(claim_names(field, has_refs, &mut owners)).is_none();
     }
 }
 
@@ -45,12 +46,21 @@ fn module(declaration: &Declaration) -> syn::Result<syn::Ident> {
     })
 }
 
-fn claim_names(field: &Field, owners: &mut HashMap<String, String>) -> syn::Result<()> {
+fn claim_names(
+    field: &Field,
+    has_refs: bool,
+    owners: &mut HashMap<String, String>,
+) -> syn::Result<()> {
     let label = field.label();
     let collision = |problem: String| Err(mistake(&field.name, problem, "rename the field"));
     if field.has_extractor() && matches!(label.as_str(), "builder" | "plan") {
         return collision(format!(
             "the accessor of `{label}` would collide with the generated function `{label}()`"
+        ));
+    }
+    if has_refs && field.has_extractor() && field.extractor_name() == "Refs" {
+        return collision(format!(
+            "the extractor of `{label}` would collide with `Refs`, which `from_ref` generates"
         ));
     }
     let extractor = field.has_extractor().then(|| ("extractor", field.extractor_name()));

@@ -91,8 +91,9 @@ pub fn check_taken(fields: &[Field], index: usize) -> syn::Result<()> {
     let field = &fields[index];
     let Some(taker) = field.relations.taken_by else { return Ok(()) };
     let (name, taker) = (field.label(), fields[taker].label());
-    let key_value =
-        [Key::With, Key::Release, Key::Check].into_iter().find_map(|key| field.key_value(key));
+    let key_value = [Key::With, Key::Release, Key::Check, Key::FromRef]
+        .into_iter()
+        .find_map(|key| field.key_value(key));
     let Some(key_value) = key_value.or(field.replaced_through()) else {
         return Ok(());
     };

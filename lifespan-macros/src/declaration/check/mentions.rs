@@ -151,7 +151,7 @@ impl Resolver<'_> {
                 format!("`{name}` does not exist yet in its own `{word}`"),
                 format!("build it from the fields above it; if you mean a function, write `self::{name}`"),
             ),
-            Kind::PerRequest => (
+            Kind::PerRequest if field.kind != Kind::PerRequest => (
                 format!("`{name}` exists only during a request, so `{own}` cannot mention it"),
                 format!("mention what `{name}` is made from, or extract `{name}` in a handler"),
             ),
@@ -166,6 +166,14 @@ impl Resolver<'_> {
             _ if found > self.index => (
                 format!("`{name}` is declared below `{own}`, so it does not exist yet"),
                 format!("move `{name}` above `{own}`: fields start from the top, and stop from the bottom"),
+            ),
+            Kind::PerRequest if self.key_value.key.is_setting() => (
+                format!("`{name}` exists only during a request, but `{word}` is evaluated at the start"),
+                format!("mention what `{name}` is made from"),
+            ),
+            Kind::PerRequest if !other.has(Key::Shared) && !other.broken => (
+                format!("`{own}` cannot mention `{name}`, because a handler may be changing it"),
+                format!("add `shared` to `{name}`, which makes it read-only"),
             ),
             _ => return self.as_earlier(ident, found),
         };

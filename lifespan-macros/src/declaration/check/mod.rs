@@ -3,6 +3,7 @@
 mod changes;
 mod collisions;
 mod combinations;
+mod from_ref;
 mod lists;
 mod mentions;
 mod ownership;
@@ -36,5 +37,6 @@ pub fn declaration(declaration: &mut Declaration, errors: &mut Errors) {
     pass(|fields, index, _| combinations::check_stop(&fields[index]));
 
     changes::check(declaration, errors);
+    from_ref::check(declaration, errors);
     collisions::check(declaration, errors);
 }

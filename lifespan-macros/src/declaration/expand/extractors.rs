@@ -10,7 +10,7 @@ use syn::{GenericParam, Ident, Type};
 use super::{
     Expander, NamesAtField, changes, documentation, lint_levels, number, relocated, table,
 };
-use crate::declaration::language::Kind;
+use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
@@ -68,6 +68,17 @@ fn module(expander: &Expander, name: &Ident) -> TokenStream {
         true => quote_spanned!(*span=> #(pub enum #keys {})*),
         false => quote_spanned!(*span=> #(pub struct #keys<#maybe_unsized>(#markers);)*),
     };
+    let refs = declaration.has_refs().then(|| {
+        let root = runtime.root_in_child_module(*span);
+        quote_spanned! {*span=>
+            /// A router state for `Server::with_state`: a link, and a clone of each field that has
+            /// `from_ref`. `Refs::from(&app)` makes one from a handle to the whole state.
+            pub struct Refs<#maybe_unsized>(
+                pub(super) #root::__private::refs::Refs,
+                pub(super) ::core::marker::PhantomData<(#markers)>,
+            );
+        }
+    });
     let docs = format!("One extractor for each field of `{}`.", declaration.name.unraw());
     quote_spanned! {*span=>
         #[doc = #docs]
@@ -78,6 +89,7 @@ fn module(expander: &Expander, name: &Ident) -> TokenStream {
             use super::*;
             #import
             #(#aliases)*
+            #refs
 
             #[doc(hidden)]
             pub mod key { #keys }
@@ -116,6 +128,12 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
             where #predicates for<'any> #ty: #root::Lifespan { #scope }
         }
     });
+    let exclusive = (field.kind == Kind::PerRequest && !field.has(Key::Shared)).then(|| {
+        quote_spanned! {span=>
+            #lints #field_lints
+            impl<#parameters> #private::Exclusive for #key where #predicates {}
+        }
+    });
     // A public impl cannot name a private type as an associated type, but it can equate a
     // parameter with one.
     quote_spanned! {span=>
@@ -129,6 +147,7 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
             #replaceable
         }
         #mount
+        #exclusive
     }
 }
 

@@ -4,6 +4,7 @@ mod builder;
 mod changes;
 mod closures;
 mod extractors;
+mod refs;
 mod state;
 mod table;
 mod type_checks;
@@ -12,7 +13,7 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Attribute, Generics, Ident, Meta, Visibility, parse_quote};
 
-use super::language::Kind;
+use super::language::{Key, Kind};
 use super::model::{Declaration, Field};
 use super::types;
 use crate::runtime::{RuntimePath, generated};
@@ -20,10 +21,17 @@ use crate::tokens::has_word;
 
 pub fn declaration(declaration: &Declaration) -> TokenStream {
     let expander = Expander::new(declaration);
-    [state::expand, type_checks::expand, builder::expand, table::expand, extractors::expand]
-        .iter()
-        .map(|expand| expand(&expander))
-        .collect()
+    [
+        state::expand,
+        type_checks::expand,
+        builder::expand,
+        table::expand,
+        extractors::expand,
+        refs::expand,
+    ]
+    .iter()
+    .map(|expand| expand(&expander))
+    .collect()
 }
 
 /// What every part of the expansion needs.
@@ -125,7 +133,17 @@ fn bounded_generics(declaration: &Declaration, root: RuntimePath) -> Generics {
         if types::is_generic(ty, &declaration.generics) {
             let bounds = match field.kind {
                 Kind::Mount => quote!(#root::Lifespan),
-                _ if field.kind == Kind::PerRequest || field.is_only_moved() => {
+                _ if field.has(Key::FromRef) => {
+                    quote!(
+                        ::core::clone::Clone
+                            + ::core::marker::Send
+                            + ::core::marker::Sync
+                            + 'static
+                    )
+                }
+                _ if field.kind == Kind::PerRequest && !field.has(Key::Shared)
+                    || field.is_only_moved() =>
+                {
                     quote!(::core::marker::Send + 'static)
                 }
                 _ => quote!(::core::marker::Send + ::core::marker::Sync + 'static),

@@ -72,8 +72,10 @@ fn draft_name(field: &Field) -> Ident {
 fn draft(expander: &Expander, field: &Field) -> TokenStream {
     let NamesAtField { span, private, glue, .. } = expander.names_at(field.name.span());
     let (function, label, ty) = (draft_name(field), text(&field.label(), span), field.value_type());
-    let kind = Ident::new(field.kind.name(), span);
+    let is_shared = field.has(Key::Shared);
+    let kind = Ident::new(if is_shared { "shared_per_request" } else { field.kind.name() }, span);
     let cell = match field.kind {
+        _ if is_shared => Some(quote_spanned!(span=> ::<#ty>)),
         Kind::Hook | Kind::PerRequest | Kind::Task => None,
         _ if field.is_only_moved() => Some(quote_spanned!(span=> ::<::std::sync::Mutex<#ty>>)),
         _ => Some(quote_spanned!(span=> ::<#ty>)),

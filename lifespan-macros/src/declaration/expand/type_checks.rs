@@ -5,7 +5,7 @@ use quote::quote_spanned;
 use syn::Ident;
 
 use super::{Expander, lint_levels};
-use crate::declaration::language::Kind;
+use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::runtime::generated;
@@ -20,9 +20,13 @@ pub fn expand(expander: &Expander) -> TokenStream {
         Kind::Input | Kind::Resource | Kind::PerRequest => Some("field"),
     });
     let second = checks(expander, |field| {
+        if field.has(Key::Shared) {
+            return Some("shared_per_request");
+        }
         let is_shared = matches!(field.kind, Kind::Input | Kind::Resource);
         (is_shared && !field.is_only_moved()).then_some("shared_field")
     });
+    let clones = checks(expander, |field| field.has(Key::FromRef).then_some("from_ref"));
     quote_spanned! {*span=>
         #lints
         type #glue = #private::AfterChecks<#private::Glue, {
@@ -32,6 +36,7 @@ pub fn expand(expander: &Expander) -> TokenStream {
                 true
             }>;
             #second
+            #clones
             __Check::PASSED
         }>;
     }

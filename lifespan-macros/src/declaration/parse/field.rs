@@ -54,10 +54,13 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
     match (&attribute.meta, &example) {
         (Meta::Path(_), _) => {}
         (Meta::List(list), _) if list.tokens.is_empty() => {}
+        (Meta::List(list), None) if has_only_from_ref(list) => {
+            key_values::parse(list.tokens.clone(), kind, &mut field.key_values)?
+        }
         (meta, None) => {
             return Err(mistake(
                 meta,
-                "`#[input]` takes no keys: its value is an argument of `builder(..)`",
+                "`#[input]` takes no key but `from_ref`: its value is an argument of `builder(..)`",
                 "for a value that is made or released here, use `#[resource(acquire = ..)]`",
             ));
         }
@@ -79,6 +82,10 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
         help += ", or `#[input]` to pass the value to `builder(..)`";
     }
     Err(mistake(attribute.path(), format!("`{kind}` needs `{needed}`"), help))
+}
+
+fn has_only_from_ref(list: &syn::MetaList) -> bool {
+    list.tokens.to_string().trim_end_matches([',', ' ']) == Key::FromRef.name()
 }
 
 fn no_attribute(field: &mut Field) -> syn::Error {

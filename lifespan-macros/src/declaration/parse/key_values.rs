@@ -95,6 +95,11 @@ fn misplaced(word: &Ident, key: Key, kind: Kind) -> syn::Error {
         (Kind::PerRequest, Key::OnChange | Key::Reload | Key::ReloadEvery | Key::ReloadOn) => {
             "remove it; each request makes the value from the fields as they are then".into()
         }
+        (Kind::PerRequest, Key::FromRef) => {
+            "`FromRef` sees no request; take the field's extractor in the handler".into()
+        }
+        (Kind::Mount, Key::FromRef) => "put `from_ref` on the child's own fields".into(),
+        (Kind::Resource, Key::Shared) => "remove it; every resource is shared".into(),
         (Kind::Mount, _) => "the child's own fields say how each is started and released".into(),
         _ => {
             let homes = Kind::ALL.into_iter().filter(|kind| kind.keys().contains(&key));
@@ -122,7 +127,7 @@ fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
 
 fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<ParsedValue> {
     let is_assigned = input.parse::<Option<Token![=]>>()?.is_some();
-    if matches!(key, Key::Blocking | Key::Once | Key::Reload) {
+    if matches!(key, Key::Blocking | Key::Once | Key::Reload | Key::Shared | Key::FromRef) {
         if is_assigned {
             let help = match key {
                 Key::Reload => {

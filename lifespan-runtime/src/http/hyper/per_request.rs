@@ -12,20 +12,25 @@ use super::{Request, upload};
 use crate::per_request::Outcome;
 use crate::per_request::{RequestScope, ScopedResponse, describes_success};
 use crate::report::BoxError;
+use crate::state::Reject;
 
 const GRPC_STATUS: &str = "grpc-status";
 const GRPC_INTERNAL: u16 = 13;
 
-/// Under a second layer the request keeps the outer scope, and `scope` stays empty.
+/// Under a second layer the request keeps the outer scope, and `scope` stays empty. The body is
+/// shared anew, so that it is read ahead through whatever has wrapped it since the first layer.
 pub(super) fn enter(request: &mut Request, scope: &RequestScope) {
     if request.extensions().get::<RequestScope>().is_none() {
         request.extensions_mut().insert(scope.clone());
-        upload::share(request);
     }
+    upload::share(request);
 }
 
 impl<B: Default> ScopedResponse for http::Response<B> {
     fn outcome(&self) -> Outcome {
+        if self.extensions().get::<Reject>().is_some() {
+            return Outcome::Rejected(self.status().as_u16());
+        }
         if !is_grpc(self.headers()) || self.status() != StatusCode::OK {
             return Outcome::Status(self.status().as_u16());
         }
@@ -70,6 +75,9 @@ impl<R: ScopedResponse, E> ScopedResponse for Result<R, E> {
 
 /// The layer that `#[per_request]` fields need. Every lifespan server installs it; add it yourself,
 /// outside any middleware that extracts such a field, only if you bring your own server.
+///
+/// A request's body is read ahead from the innermost of these layers. Add one inside a layer that
+/// wraps the body, such as tower-http's `RequestBodyTimeoutLayer`, for that to apply meanwhile.
 ///
 /// The service inside it gets requests with axum's `Body`, whatever body the server gives.
 ///

@@ -54,9 +54,7 @@ pub(super) fn share(request: &mut Request) {
         return;
     }
     let media_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
-    let Some(kind) = Kind::of(media_type, request.headers().contains_key(CONTENT_LENGTH)) else {
-        return;
-    };
+    let kind = Kind::of(media_type, request.headers().contains_key(CONTENT_LENGTH));
     let body = SharedBody::new(std::mem::take(request.body_mut()), kind);
     request.extensions_mut().insert(body.unread());
     *request.body_mut() = Body::new(body);

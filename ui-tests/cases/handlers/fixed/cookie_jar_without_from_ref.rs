@@ -1,0 +1,15 @@
+use axum_extra::extract::{SignedCookieJar, cookie::Key};
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct App {
+    #[resource(acquire = Key::generate(), from_ref)]
+    key: Key,
+    #[input]
+    name: String,
+}
+
+#[lifespan::debug_handler]
+async fn list(_name: app::Name<'_>, _jar: SignedCookieJar) {}
+
+fn main() {}
