@@ -115,7 +115,7 @@ async fn a_required_redis_makes_the_service_unready_until_it_is_back() {
     struct App {
         #[input]
         address: SocketAddr,
-        #[resource(acquire = Redis::connect(*address, &cx).await?, on_error = restart)]
+        #[resource(acquire = Redis::connect(*address, cx).await?, on_error = restart)]
         redis: Redis,
     }
     async fn visit(redis: app::Redis<'_>) -> String {
@@ -146,7 +146,7 @@ async fn an_optional_redis_turns_none_and_what_was_built_from_it_follows() {
     struct App {
         #[input]
         address: SocketAddr,
-        #[resource(acquire = Redis::connect(*address, &cx).await?, on_error = degrade)]
+        #[resource(acquire = Redis::connect(*address, cx).await?, on_error = degrade)]
         cache: Option<Redis>,
         #[resource(acquire = if cache.is_some() { "cached" } else { "direct" }, on_change = rebuild)]
         mode: &'static str,
