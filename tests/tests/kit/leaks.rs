@@ -104,3 +104,16 @@ async fn a_task_that_is_started_once_for_the_process_passes() {
     assert_unwinds(App::builder).await;
     assert!(EXPORTER.is_completed());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_ends_within_a_second_of_the_teardown_passes() {
+    #[lifespan]
+    struct App {
+        #[hook(on_shutdown = drop(tokio::spawn(sleep(Duration::from_millis(200)))))]
+        goodbye: (),
+    }
+
+    let began = tokio::time::Instant::now();
+    assert_unwinds(App::builder).await;
+    assert!(began.elapsed() >= Duration::from_millis(200), "the task is waited for");
+}
