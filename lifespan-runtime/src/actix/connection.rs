@@ -16,13 +16,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::protocol::Sniffed;
 use super::respond::{ConnectionState, WorkerApp};
-use crate::http::connection::{Activity, Graceful, PING_AFTER, drive};
+use super::settings::ActixSettings;
+use crate::http::connection::limits::PING_AFTER;
+use crate::http::connection::{Activity, Graceful, drive};
 use crate::report::BoxError;
 use crate::server::{Peer, Socket};
-
-/// The time for a client to stop sending a body that nobody reads, so that it gets the response and
-/// not a reset. `HttpServer` allows the same.
-const LINGER: Duration = Duration::from_secs(1);
 
 /// actix-http would allow any number of streams, with 16 MiB of headers each. These are hyper's
 /// number of streams, and the size that actix-http allows an HTTP/1 head.
@@ -43,10 +41,12 @@ pub(super) struct HttpServices {
 }
 
 impl HttpServices {
-    pub(super) async fn new(app: WorkerApp) -> Result<Self, BoxError> {
+    pub(super) async fn new(app: WorkerApp, actix: &ActixSettings) -> Result<Self, BoxError> {
         let (app, shutting_down) = (Rc::new(app), Rc::new(Cell::new(false)));
-        let http1 = Self::service(app.clone(), shutting_down.clone(), KeepAlive::Os).await?;
-        let http2 = Self::service(app.clone(), shutting_down.clone(), PING_AFTER.into()).await?;
+        let http1 = Self::service(app.clone(), shutting_down.clone(), KeepAlive::Os, actix).await?;
+        let ping_every = app.settings.limits.http2.ping_every.unwrap_or(PING_AFTER);
+        let http2 =
+            Self::service(app.clone(), shutting_down.clone(), ping_every.into(), actix).await?;
         Ok(Self { http1, http2, app, shutting_down })
     }
 
@@ -54,16 +54,27 @@ impl HttpServices {
         app: Rc<WorkerApp>,
         signal: Rc<Cell<bool>>,
         keep_alive: KeepAlive,
+        actix: &ActixSettings,
     ) -> Result<BoxService<Io, (), DispatchError>, BoxError> {
-        let factory = HttpService::build()
+        let limits = app.settings.limits.clone();
+        let mut builder = HttpService::build();
+        if let Some(bytes) = actix.write_buffer {
+            builder = builder.h1_write_buffer_size(bytes);
+        }
+        if let Some((stream, whole)) =
+            limits.http2.stream_window.zip(limits.http2.connection_window)
+        {
+            builder =
+                builder.h2_initial_window_size(stream).h2_initial_connection_window_size(whole);
+        }
+        let factory = builder
             .keep_alive(keep_alive)
             // `drive` has the timeouts.
             .client_request_timeout(Duration::ZERO)
-            .client_disconnect_timeout(LINGER)
-            // Otherwise a handler runs on, and commits, after its client has gone.
-            .h1_allow_half_closed(false)
-            .h2_max_concurrent_streams(HTTP2_STREAMS)
-            .h2_max_header_list_size(HTTP2_HEADER_BYTES)
+            .client_disconnect_timeout(actix.linger)
+            .h1_allow_half_closed(limits.half_close)
+            .h2_max_concurrent_streams(limits.http2.streams.unwrap_or(HTTP2_STREAMS))
+            .h2_max_header_list_size(limits.http2.header_bytes.unwrap_or(HTTP2_HEADER_BYTES))
             .graceful_shutdown_signal(move || {
                 let signal = signal.clone();
                 poll_fn(move |_| if signal.get() { Poll::Ready(()) } else { Poll::Pending })
@@ -84,8 +95,9 @@ impl HttpServices {
     }
 
     pub(super) async fn serve(self: Rc<Self>, socket: Box<dyn Socket>, peer: Peer) {
-        let (activity, gone) = (Activity::new(self.app.context.clone()), CancellationToken::new());
-        let client = ConnectionState { activity: activity.clone(), gone: gone.clone() };
+        let activity = Activity::new(self.app.context.clone(), self.app.settings.limits.clone());
+        let (gone, read_ahead) = (CancellationToken::new(), Rc::default());
+        let client = ConnectionState { activity: activity.clone(), gone: gone.clone(), read_ahead };
         let _gone = gone.drop_guard();
         let Some((socket, peer)) = self.app.settings.open(socket, peer, &activity).await else {
             return;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use actix_http::body::{BodySize, BoxBody, MessageBody};
 use actix_http::{Method, Uri};
@@ -13,8 +14,8 @@ use futures_util::future::LocalBoxFuture;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep_until};
 
-use crate::http::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
-use crate::server::WorkGuard;
+use crate::http::connection::{self, HTTP2_PIECE};
+use crate::server::{Occupant, WorkGuard};
 
 pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
 
@@ -59,10 +60,14 @@ impl Download {
     pub(super) fn new(body: BoxBody, in_flight: InFlight, stream: Option<StreamTask>) -> Self {
         let tracked = TrackedBody { body, in_flight };
         let Some(stream) = stream else { return Self::Http1(tracked) };
-        let size = tracked.body.size();
+        let (size, limit) = (tracked.body.size(), tracked.in_flight.activity().limits.download);
         let sending = Http2Download { tracked, rest: Bytes::new(), stalls_at: None, stream };
         let sending = Rc::new(RefCell::new(Some(sending)));
-        Self::Http2 { size, watcher: spawn_local(end_if_stalled(Rc::downgrade(&sending))), sending }
+        Self::Http2 {
+            size,
+            watcher: spawn_local(end_if_stalled(Rc::downgrade(&sending), limit)),
+            sending,
+        }
     }
 }
 
@@ -119,12 +124,12 @@ impl Http2Download {
                 end => return Poll::Ready(end),
             }
         }
-        self.stalls_at = Some(Instant::now() + IDLE_TIMEOUT);
+        self.stalls_at = Some(Instant::now() + self.tracked.in_flight.activity().limits.download);
         Poll::Ready(Some(Ok(self.rest.split_to(self.rest.len().min(HTTP2_PIECE)))))
     }
 }
 
-async fn end_if_stalled(sending: Weak<RefCell<Option<Http2Download>>>) {
+async fn end_if_stalled(sending: Weak<RefCell<Option<Http2Download>>>, limit: Duration) {
     while let Some(sending) = sending.upgrade() {
         let now = Instant::now();
         let stalls_at = sending.borrow().as_ref().and_then(|sending| sending.stalls_at);
@@ -134,9 +139,10 @@ async fn end_if_stalled(sending: Weak<RefCell<Option<Http2Download>>>) {
             let in_flight = &stalled.tracked.in_flight;
             in_flight.stalled.set(true);
             // actix-http's task for the stream still waits, and ends only with the connection.
+            in_flight.activity().stuck.set(true);
             return in_flight.activity().retire();
         }
         drop(sending);
-        sleep_until(stalls_at.unwrap_or(now + IDLE_TIMEOUT)).await;
+        sleep_until(stalls_at.unwrap_or(now + limit)).await;
     }
 }

@@ -36,6 +36,7 @@ mod protocol;
 mod reset;
 mod respond;
 mod server;
+mod settings;
 mod upload;
 mod worker;
 

@@ -1,7 +1,7 @@
 //! Tells HTTP/2 from HTTP/1 by a connection's first bytes, and then reads them again.
 
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::respond::ConnectionState;
 use crate::http::connection::Transport;
-use crate::server::Peer;
+use crate::server::{Peer, write_to};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 
@@ -40,7 +40,7 @@ impl Sniffed {
         }
         let length = first.filled().len();
         unread.truncate(length);
-        let http2 = unread.starts_with(HTTP2_PREFACE);
+        let http2 = cfg!(feature = "actix-http2") && unread.starts_with(HTTP2_PREFACE);
         Ok((Self { socket, unread, data }, if http2 { Protocol::Http2 } else { Protocol::Http1 }))
     }
 }
@@ -62,31 +62,5 @@ impl AsyncRead for Sniffed {
 }
 
 impl AsyncWrite for Sniffed {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.socket.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
-    }
+    write_to!(socket);
 }

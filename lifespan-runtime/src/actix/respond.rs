@@ -1,6 +1,7 @@
 //! What happens around each request: probes, panics, `Connection: close`, and the end of an HTTP/2
 //! stream whose client has gone.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
@@ -32,6 +33,8 @@ pub(super) struct WorkerApp {
 pub(super) struct ConnectionState {
     pub(super) activity: Arc<Activity>,
     pub(super) gone: CancellationToken,
+    /// The bytes that `reset::watch` holds for all of its streams.
+    pub(super) read_ahead: Rc<Cell<usize>>,
 }
 
 impl WorkerApp {
@@ -43,15 +46,16 @@ impl WorkerApp {
         let http2 = request.version() == Version::HTTP_2;
         let line = (request.method().clone(), request.uri().clone());
         let in_flight = InFlight::new(&client.activity, http2, line);
-        let mut stream = http2.then(|| client.gone.clone()).map(|closed| StreamTask {
-            gone: closed
-                .run_until_cancelled_owned(reset::watch(&mut request))
+        let mut stream = http2.then(|| client.clone()).map(|client| StreamTask {
+            gone: client
+                .gone
+                .run_until_cancelled_owned(reset::watch(&mut request, client.read_ahead))
                 .map(drop)
                 .fuse()
                 .boxed_local(),
             _tracked: self.context.track(),
         });
-        upload::bound(&mut request, http2);
+        upload::bound(&mut request, self.settings.limits.upload(http2));
 
         async move {
             let handler = AssertUnwindSafe(self.route(request)).catch_unwind();

@@ -1,7 +1,7 @@
 //! The public server: the shared accept loop, dealing connections out to workers.
 
 use std::fmt;
-use std::num::NonZero;
+use std::time::Duration;
 
 use actix_web::App;
 use actix_web::body::MessageBody;
@@ -9,14 +9,18 @@ use actix_web::dev::AppConfig;
 use futures_util::future::try_join_all;
 
 use super::app::{self, Endpoint, Factory};
+use super::settings::ActixSettings;
 use super::worker::ActixWorker;
-use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
+use crate::http::connection::limits::finite;
+use crate::http::setters::shared_setters;
+use crate::http::settings::{HttpSettings, MakeService, at_address, from_state};
 use crate::report::BoxError;
 use crate::server::{Address, Listening, ServerContext, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link};
 
 /// An actix-web server for [`Builder::serve`](crate::Builder::serve), in place of `HttpServer`; the
-/// [module](crate::actix) has an example. It speaks HTTP/1 and HTTP/2.
+/// [module](crate::actix) has an example. It speaks HTTP/1, and HTTP/2 with the feature
+/// `actix-http2`.
 ///
 /// It binds after the last step. At the stop it answers every request that has reached it, and
 /// drops the handlers that overrun before anything is released. Its workers' runtimes end after
@@ -24,7 +28,7 @@ use crate::state::{Handle, Lifespan, Link};
 #[must_use = "a server does nothing until it is given to `serve`"]
 pub struct Server<A> {
     make: MakeService<A, Factory>,
-    workers: usize,
+    actix: ActixSettings,
     settings: HttpSettings,
 }
 
@@ -111,7 +115,63 @@ impl<A: Lifespan> Server<A> {
     /// # }
     /// ```
     pub fn workers(mut self, count: usize) -> Self {
-        self.workers = count;
+        self.actix.workers = count;
+        self
+    }
+
+    /// Caps each worker's threads for `web::block`. By default the workers divide 512 among them.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct AppState {}
+    /// # fn main() {
+    /// # let server = lifespan::actix::Server::<AppState>::new("127.0.0.1:0", actix_web::App::new);
+    /// let server = server.worker_max_blocking_threads(16);
+    /// # }
+    /// ```
+    pub fn worker_max_blocking_threads(mut self, most: usize) -> Self {
+        self.actix.blocking_threads = Some(most);
+        self
+    }
+
+    /// Sets the host in the URLs that the app makes for a request that names none.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct AppState {}
+    /// # fn main() {
+    /// # let server = lifespan::actix::Server::<AppState>::new("127.0.0.1:0", actix_web::App::new);
+    /// let server = server.server_hostname("notes.example");
+    /// # }
+    /// ```
+    pub fn server_hostname(mut self, host: impl Into<String>) -> Self {
+        self.actix.hostname = Some(host.into());
+        self
+    }
+
+    /// Sets how many bytes of an HTTP/1 response are gathered for one write, 32 KiB by default.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct AppState {}
+    /// # fn main() {
+    /// # let server = lifespan::actix::Server::<AppState>::new("127.0.0.1:0", actix_web::App::new);
+    /// let server = server.h1_write_buffer_size(256 * 1024);
+    /// # }
+    /// ```
+    pub fn h1_write_buffer_size(mut self, bytes: usize) -> Self {
+        self.actix.write_buffer = Some(bytes);
+        self
+    }
+
+    /// Limits how long a closing HTTP/1 connection waits for its client, 1 s by default.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct AppState {}
+    /// # fn main() {
+    /// # let server = lifespan::actix::Server::<AppState>::new("127.0.0.1:0", actix_web::App::new);
+    /// let server = server.client_disconnect_timeout(std::time::Duration::from_secs(5));
+    /// # }
+    /// ```
+    pub fn client_disconnect_timeout(mut self, limit: Duration) -> Self {
+        self.actix.linger = finite(limit);
         self
     }
 
@@ -121,29 +181,34 @@ impl<A: Lifespan> Server<A> {
     );
 
     fn made_by(make: MakeService<A, Factory>) -> Self {
-        let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { make, workers, settings: HttpSettings::default() }
+        Self { make, actix: ActixSettings::default(), settings: HttpSettings::default() }
     }
 
-    async fn bind(self, link: Link<A>, context: ServerContext) -> Result<Listening, BoxError> {
-        if self.workers == 0 {
-            return Err("an actix server needs at least one worker".into());
-        }
+    async fn bind(mut self, link: Link<A>, context: ServerContext) -> Result<Listening, BoxError> {
+        self.actix.check(&mut self.settings.limits)?;
+        let settings = self.settings.for_connections()?;
         let (address, factory) = (self.make)(link).await?;
-        let (socket, settings) = (address.bind().await?, self.settings.connections.clone());
+        let socket = address.bind().await?;
         let config = socket.local_addr().map_or_else(AppConfig::default, AppConfig::new);
         #[cfg(feature = "tls")]
         let config = config.with_secure(settings.tls.is_some());
-        let starting: Vec<_> = (0..self.workers)
+        let config = self.actix.hostname.iter().fold(config, AppConfig::with_host);
+        let starting: Vec<_> = (0..self.actix.workers)
             .map(|_| {
-                ActixWorker::start(factory(), config.clone(), context.clone(), settings.clone())
+                ActixWorker::start(
+                    factory(),
+                    config.clone(),
+                    context.clone(),
+                    settings.clone(),
+                    self.actix.clone(),
+                )
             })
             .collect();
         let workers = try_join_all(starting).await?;
 
         let mut turns = (0..workers.len()).cycle();
         let deal = move |socket, peer| workers[turns.next().unwrap_or(0)].give(socket, peer);
-        self.settings.listen(socket, context, deal)
+        Ok(self.settings.listen(socket, context, deal))
     }
 }
 
@@ -155,6 +220,6 @@ impl<A: Lifespan> Servers<A> for Server<A> {
 
 impl<A> fmt::Debug for Server<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("workers", &self.workers).finish_non_exhaustive()
+        f.debug_struct("Server").field("workers", &self.actix.workers).finish_non_exhaustive()
     }
 }

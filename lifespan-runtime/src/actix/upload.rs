@@ -3,6 +3,7 @@
 
 use std::io;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use actix_http::error::PayloadError;
 use actix_http::header::{CONTENT_LENGTH, CONTENT_TYPE};
@@ -14,13 +15,13 @@ use futures_util::{StreamExt, stream};
 use crate::http::connection::UploadTimer;
 use crate::per_request::upload::{Kind, SharedBody, Source};
 
-pub(super) fn bound(request: &mut Request, http2: bool) {
+pub(super) fn bound(request: &mut Request, limit: Duration) {
     // After an upgrade the body is the socket.
     let head = request.head();
     if head.headers.get(CONTENT_LENGTH).is_none_or(|length| length == "0") || head.upgrade() {
         return;
     }
-    let (mut payload, mut timer) = (request.take_payload(), UploadTimer::new(http2));
+    let (mut payload, mut timer) = (request.take_payload(), UploadTimer::new(limit));
     let body = stream::poll_fn(move |cx| timer.bound(payload.poll_next_unpin(cx), cx));
     *request.payload() = Payload::Stream { payload: Box::pin(body) };
 }

@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::app::Build;
 use super::connection::HttpServices;
 use super::respond::WorkerApp;
+use super::settings::ActixSettings;
 use crate::http::settings::ConnectionSettings;
 use crate::report::BoxError;
 use crate::server::{Migrating, Peer, ServerContext, Socket};
@@ -46,6 +47,7 @@ struct WorkerThread {
     config: AppConfig,
     context: ServerContext,
     settings: ConnectionSettings,
+    actix: ActixSettings,
     queue: WaitingConnections,
     started: oneshot::Sender<Result<(), BoxError>>,
 }
@@ -57,12 +59,20 @@ impl ActixWorker {
         config: AppConfig,
         context: ServerContext,
         settings: ConnectionSettings,
+        actix: ActixSettings,
     ) -> impl Future<Output = Result<Self, BoxError>> {
         let (sender, queue) = mpsc::unbounded_channel();
         let (started, has_started) = oneshot::channel();
         let queue = WaitingConnections(queue, context.clone());
-        let worker =
-            WorkerThread { build, config, context: context.clone(), settings, queue, started };
+        let worker = WorkerThread {
+            build,
+            config,
+            context: context.clone(),
+            settings,
+            actix,
+            queue,
+            started,
+        };
         let thread = thread::Builder::new().name("lifespan-actix".into()).spawn(|| worker.run());
         async {
             thread?;
@@ -72,9 +82,9 @@ impl ActixWorker {
     }
 
     pub(super) fn give(&self, socket: Box<dyn Socket>, peer: Peer) {
-        match socket.migrate().map(|socket| self.queue.send((socket, peer))) {
-            Ok(Ok(())) => {}
-            Ok(Err(_)) => self.context.connections_dropped("an actix worker has ended"),
+        match socket.migrate().map(|socket| self.queue.send((socket, peer)).is_ok()) {
+            Ok(true) => {}
+            Ok(false) => self.context.connections_dropped("an actix worker has ended"),
             Err(error) => report_lost(&self.context, &error),
         }
     }
@@ -86,7 +96,9 @@ fn report_lost(context: &ServerContext, error: &io::Error) {
 
 impl WorkerThread {
     fn run(self) {
-        let runtime = match runtime::Builder::new_current_thread().enable_all().build() {
+        let mut runtime = runtime::Builder::new_current_thread();
+        runtime.max_blocking_threads(self.actix.blocking_threads_per_worker());
+        let runtime = match runtime.enable_all().build() {
             Ok(runtime) => runtime,
             Err(error) => return drop(self.started.send(Err(error.into()))),
         };
@@ -99,11 +111,12 @@ impl WorkerThread {
     }
 
     async fn serve(self) {
-        let Self { build, config, context, settings, mut queue, started } = self;
+        let Self { build, config, context, settings, actix, mut queue, started } = self;
         let built = caught(async {
             let service =
                 build(config).await.map_err(|()| "a service or its data could not be made")?;
-            HttpServices::new(WorkerApp { service, context: context.clone(), settings }).await
+            HttpServices::new(WorkerApp { service, context: context.clone(), settings }, &actix)
+                .await
         });
         let http = match built.await {
             Ok(http) => Rc::new(http),

@@ -3,11 +3,14 @@
 use std::fmt;
 
 use axum::Router;
+use axum::serve::Listener;
 
+use crate::http::hyper::setters::hyper_setters;
 use crate::http::hyper::{self, Connect, IntoConnect};
-use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
+use crate::http::setters::shared_setters;
+use crate::http::settings::{HttpSettings, ListenOn, MakeService, at_address, from_state};
 use crate::report::BoxError;
-use crate::server::{Address, ServerSet, Servers};
+use crate::server::{Address, ForeignListener, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link, RouterState};
 
 /// An HTTP/1 and HTTP/2 server for [`Builder::serve`](crate::Builder::serve); the
@@ -125,10 +128,35 @@ impl<A: Lifespan> Server<A> {
         Self { make, settings: HttpSettings::default() }
     }
 
+    /// [`with`](Self::with) for any of axum's listeners, such as one for the PROXY protocol or
+    /// vsock. [`Peer::listener_addr`](crate::Peer::listener_addr) has each client's address.
+    ///
+    /// The listener's socket is its own business, so `backlog` and `tcp_keepalive` do not apply.
+    ///
+    /// ```
+    /// # use axum::{Router, serve::ListenerExt};
+    /// # use lifespan::{axum::Server, lifespan};
+    /// # #[lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> std::io::Result<()> {
+    /// let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    /// let listener = listener.tap_io(|stream| drop(stream.set_ttl(8)));
+    /// let server = Server::<App>::from_listener(listener, |link| Router::new().with_state::<()>(link));
+    /// # Ok(()) }
+    /// ```
+    pub fn from_listener<S: IntoConnect<M>, M>(
+        listener: impl Listener<Addr: fmt::Debug + Sync + 'static>,
+        service: impl FnOnce(Link<A>) -> S + Send + 'static,
+    ) -> Self {
+        let listener = ListenOn::Foreign(ForeignListener::new(listener));
+        let make = at_address(listener, |link| service(link).into_connect());
+        Self { make, settings: HttpSettings::default() }
+    }
+
     shared_setters!(
         r#"lifespan::axum::Server::<App>::new("127.0.0.1:0", axum::Router::new())"#,
         probes
     );
+    hyper_setters!(r#"lifespan::axum::Server::<App>::new("127.0.0.1:0", axum::Router::new())"#);
 }
 
 impl<A: Lifespan> Servers<A> for Server<A> {

@@ -3,9 +3,11 @@
 pub(crate) mod connection;
 #[cfg(feature = "_hyper")]
 pub(crate) mod hyper;
+pub(crate) mod limit_setters;
 #[cfg(feature = "_hyper")]
 mod probe_server;
 pub(crate) mod probes;
+pub(crate) mod setters;
 pub(crate) mod settings;
 
 #[cfg(feature = "_hyper")]

@@ -3,7 +3,8 @@
 use axum::Router;
 
 use super::hyper::{self, IntoConnect};
-use super::settings::{HttpSettings, shared_setters};
+use super::setters::shared_setters;
+use super::settings::HttpSettings;
 use crate::server::{Address, ServerSet, Servers};
 use crate::state::Lifespan;
 
@@ -31,8 +32,7 @@ pub struct ProbeServer {
 impl ProbeServer {
     /// Every other path answers 404.
     pub fn new(address: impl Into<Address>) -> Self {
-        let mut settings = HttpSettings::default();
-        settings.connections.probes = Some(Default::default());
+        let settings = HttpSettings { probes: Some(Default::default()), ..Default::default() };
         Self { address: address.into(), routes: Router::new(), settings }
     }
 
@@ -59,7 +59,7 @@ impl ProbeServer {
 
 impl<A: Lifespan> Servers<A> for ProbeServer {
     fn add_to(self, set: &mut ServerSet<A>) {
-        let service = (self.address, self.routes.into_connect());
+        let service = (self.address.into(), self.routes.into_connect());
         set.add_for_probes(|context| hyper::bind(service, self.settings, None, context));
     }
 }

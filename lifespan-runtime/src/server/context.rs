@@ -17,11 +17,15 @@ use crate::step::caught;
 #[derive(Clone)]
 pub struct ServerContext(pub(super) Arc<ContextParts>);
 
+#[derive(Clone)]
 pub(super) struct ContextParts {
     pub(super) reporter: Arc<Reporter>,
     pub(super) control: ServerControl,
     pub(super) requests: RequestCounter,
     pub(super) needs_request_scope: bool,
+    pub(super) only_probes: bool,
+    #[cfg(feature = "_http")]
+    pub(super) accept: super::AcceptSettings,
     runtime: runtime::Handle,
 }
 
@@ -39,7 +43,22 @@ impl ServerContext {
     ) -> Self {
         let requests = RequestCounter::new((!only_probes).then_some(reporter.name));
         let runtime = runtime::Handle::current();
-        Self(Arc::new(ContextParts { reporter, control, requests, needs_request_scope, runtime }))
+        Self(Arc::new(ContextParts {
+            reporter,
+            control,
+            requests,
+            needs_request_scope,
+            only_probes,
+            #[cfg(feature = "_http")]
+            accept: Default::default(),
+            runtime,
+        }))
+    }
+
+    /// The same context, for a listener that has settings.
+    #[cfg(feature = "_http")]
+    pub(crate) fn accepting(&self, accept: super::AcceptSettings) -> Self {
+        Self(Arc::new(ContextParts { accept, ..ContextParts::clone(&self.0) }))
     }
 
     /// Fires when readiness turns to 503. Go on serving, but ask clients to move away.

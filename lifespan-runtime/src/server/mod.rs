@@ -50,12 +50,18 @@ mod set;
 
 pub use self::context::{ServerContext, WorkGuard};
 pub(crate) use self::control::ServerControl;
+#[cfg(feature = "_http")]
+pub(crate) use self::listen::AcceptSettings;
+#[cfg(feature = "_hyper")]
+pub(crate) use self::listen::ForeignListener;
 #[cfg(feature = "actix")]
 pub(crate) use self::listen::Migrating;
 #[cfg(feature = "_http")]
 pub(crate) use self::listen::inherited;
 #[cfg(feature = "_http")]
 pub use self::listen::{Address, ListenSocket, Peer, Socket};
+#[cfg(any(feature = "_hyper", feature = "actix"))]
+pub(crate) use self::listen::{Idleness, Keepalive, Occupant, write_to};
 pub use self::requests::RequestGuard;
 pub(crate) use self::set::ServerSpec;
 pub use self::set::{Listening, ServerSet, Servers};

@@ -12,10 +12,10 @@ use tonic::transport::server::TcpConnectInfo;
 use tower::{Service, ServiceExt, service_fn};
 
 use super::handles::Target;
-use super::{deadline, health};
+use super::{concurrency, deadline, health};
 use crate::base::output::log_error;
 use crate::http::hyper::{
-    Connect, Http2Settings, IntoConnect, Protocol, Request, Respond, Response, is_grpc, prepared,
+    Connect, IntoConnect, Protocol, Request, Respond, Response, is_grpc, prepared,
 };
 use crate::report::BoxError;
 use crate::server::{Peer, RequestScope, ServerContext};
@@ -70,7 +70,8 @@ pub(super) struct Grpc {
     pub(super) timeout: Option<Duration>,
     /// The names that health answers for, if it is switched on.
     pub(super) health: Option<Arc<[&'static str]>>,
-    pub(super) http2: Http2Settings,
+    pub(super) concurrency: Option<usize>,
+    pub(super) load_shed: bool,
 }
 
 impl Protocol for Grpc {
@@ -78,6 +79,10 @@ impl Protocol for Grpc {
         let health = self.health.clone().map(|names| health::service(context.clone(), names));
         let tcp = TcpConnectInfo { local_addr: peer.local_addr(), remote_addr: peer.remote_addr() };
         let longest = self.timeout;
+        let respond = match self.concurrency {
+            Some(most) => concurrency::limited(respond, most, self.load_shed),
+            None => respond,
+        };
 
         Box::new(move |mut request| {
             let asked = deadline::asked_for(request.headers());
@@ -100,9 +105,5 @@ impl Protocol for Grpc {
 
     fn internal_error(&self, request: &HeaderMap) -> Option<fn() -> Response> {
         is_grpc(request).then_some(|| internal().into_http())
-    }
-
-    fn http2(&self) -> Http2Settings {
-        self.http2
     }
 }

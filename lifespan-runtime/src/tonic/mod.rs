@@ -43,6 +43,7 @@
 //! ```
 
 mod calls;
+mod concurrency;
 mod deadline;
 mod handles;
 mod health;

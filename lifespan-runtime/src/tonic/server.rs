@@ -3,11 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
+use axum::serve::Listener;
+
 use super::calls::{Grpc, GrpcService};
+use crate::http::hyper::setters::hyper_setters;
 use crate::http::hyper::{self, Connect};
-use crate::http::settings::{HttpSettings, MakeService, at_address, from_state, shared_setters};
+use crate::http::setters::shared_setters;
+use crate::http::settings::{HttpSettings, ListenOn, MakeService, at_address, from_state};
 use crate::report::BoxError;
-use crate::server::{Address, ServerSet, Servers};
+use crate::server::{Address, ForeignListener, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link};
 
 /// A gRPC server for [`Builder::serve`](crate::Builder::serve); the [module](crate::tonic) has an
@@ -64,6 +68,29 @@ impl<A: Lifespan> Server<A> {
         Self::on(from_state(build, |_, service: S| service.answer_calls()))
     }
 
+    /// [`new`](Self::new) for any of axum's listeners, such as one for vsock.
+    /// [`Peer::listener_addr`](crate::Peer::listener_addr) has each client's address.
+    ///
+    /// The listener's socket is its own business, so `backlog` and `tcp_keepalive` do not apply.
+    ///
+    /// ```
+    /// # use axum::serve::ListenerExt;
+    /// # use lifespan::{lifespan, tonic::Server};
+    /// # #[lifespan] struct App {}
+    /// # #[tokio::main] async fn main() -> std::io::Result<()> {
+    /// let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    /// let listener = listener.tap_io(|stream| drop(stream.set_ttl(8)));
+    /// let server = Server::<App>::from_listener(listener, |_| tonic::service::Routes::default());
+    /// # Ok(()) }
+    /// ```
+    pub fn from_listener<S: GrpcService>(
+        listener: impl Listener<Addr: fmt::Debug + Sync + 'static>,
+        service: impl FnOnce(Link<A>) -> S + Send + 'static,
+    ) -> Self {
+        let listener = ListenOn::Foreign(ForeignListener::new(listener));
+        Self::on(at_address(listener, |link| service(link).answer_calls()))
+    }
+
     fn on(make: MakeService<A, Connect>) -> Self {
         Self { make, settings: HttpSettings::default(), grpc: Grpc::default() }
     }
@@ -104,19 +131,27 @@ impl<A: Lifespan> Server<A> {
         self
     }
 
-    /// Limits the calls in progress on one connection; a client queues the rest. As in tonic, there
-    /// is no limit by default.
-    pub fn max_concurrent_streams(mut self, most: u32) -> Self {
-        self.grpc.http2.max_streams = Some(most);
+    /// Limits the methods that run at once for one connection. Further calls wait, within their
+    /// deadlines. A response stream does not count, nor does a health check.
+    ///
+    /// ```
+    /// # use lifespan::tonic::Server;
+    /// # #[lifespan::lifespan] struct App {}
+    /// # fn main() {
+    /// # let server = Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default());
+    /// let server = server.concurrency_limit_per_connection(32).load_shed(true);
+    /// # }
+    /// ```
+    pub fn concurrency_limit_per_connection(mut self, most: usize) -> Self {
+        self.grpc.concurrency = Some(most);
         self
     }
 
-    /// Pings a client that has been silent for `interval`, and closes its connection if it does not
-    /// answer in 20 s. That ends the streams of a client that has vanished. By default both times
-    /// are five and a half minutes.
-    pub fn http2_keepalive_interval(mut self, interval: Duration) -> Self {
-        // hyper adds it to an `Instant`, which would overflow with `Duration::MAX`.
-        self.grpc.http2.ping_every = Some(interval.min(Duration::from_secs(u32::MAX.into())));
+    /// Answers RESOURCE_EXHAUSTED to a call that would wait for
+    /// [`concurrency_limit_per_connection`](Self::concurrency_limit_per_connection), which has an
+    /// example.
+    pub fn load_shed(mut self, shed: bool) -> Self {
+        self.grpc.load_shed = shed;
         self
     }
 
@@ -124,11 +159,17 @@ impl<A: Lifespan> Server<A> {
         r#"lifespan::tonic::Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default())"#,
         probes
     );
+    hyper_setters!(
+        r#"lifespan::tonic::Server::<App>::new("127.0.0.1:0", |_| tonic::service::Routes::default())"#
+    );
 }
 
 impl<A: Lifespan> Servers<A> for Server<A> {
     fn add_to(self, set: &mut ServerSet<A>) {
         set.add(async move |link, context| {
+            if self.grpc.concurrency == Some(0) {
+                return Err("`concurrency_limit_per_connection` must be at least 1".into());
+            }
             let service = (self.make)(link).await?;
             hyper::bind(service, self.settings, Some(Box::new(self.grpc)), context).await
         });

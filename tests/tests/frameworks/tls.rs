@@ -64,6 +64,29 @@ async fn the_configurations_own_protocols_are_kept() {
 }
 
 #[tokio::test]
+async fn http_is_offered_beside_the_configurations_own_protocols() {
+    let authority = Authority::new();
+    let mut config = authority.server();
+    config.alpn_protocols = vec![b"acme-tls/1".into()];
+    let served = start(config).await;
+    for offered in ["acme-tls/1", "h2", "http/1.1"] {
+        assert_eq!(protocol(&connect(&served, authority.client(&[offered])).await), Some(offered));
+    }
+    served.stop().await;
+}
+
+#[tokio::test]
+async fn a_version_that_is_not_served_is_not_offered() {
+    let authority = Authority::new();
+    let server = Server::new(ANY_PORT, Router::new()).tls(authority.server()).http1_only();
+    let served = Served::start(|listeners| server.on_listen(listeners.tell())).await;
+    let stream = connect(&served, authority.client(&["h2", "http/1.1"])).await;
+    assert_eq!(protocol(&stream), Some("http/1.1"));
+    drop(stream);
+    served.stop().await;
+}
+
+#[tokio::test]
 async fn a_failed_handshake_ends_only_its_connection() {
     let authority = Authority::new();
     let served = start(authority.server()).await;

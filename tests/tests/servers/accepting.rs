@@ -61,11 +61,13 @@ async fn drip_a_later_head(column: Column, service: &Service) {
     }
 }
 
+/// Its cap on connections is too high to protect it.
 async fn with_64_descriptors(column: Column, arguments: &[&str]) -> Service {
     let fixture = column.command();
     let mut limited = command("sh");
     limited.args(["-c", r#"ulimit -n 64 && exec "$@""#, "sh"]).arg(fixture.get_program());
     limited.args(fixture.get_args()).arg(column.server(own_address())).args(arguments);
+    limited.arg("max_connections=1000");
     column.launch(limited).await
 }
 
@@ -73,7 +75,9 @@ async fn with_64_descriptors(column: Column, arguments: &[&str]) -> Service {
 async fn out_of_descriptors(column: Column) -> (Service, Vec<tokio::net::TcpStream>) {
     let service = with_64_descriptors(column, &[]).await;
     let crowd = join_all((0..64).map(|_| async { tcp(service.address).await.unwrap() })).await;
-    service.wait_for("cannot accept connections").await;
+    // The examples' servers have no setting for the cap, so they reach that first.
+    let is_example = matches!(column.framework, "poem" | "lines");
+    service.wait_for(if is_example { "too many connections" } else { "cannot accept" }).await;
     (service, crowd)
 }
 

@@ -6,6 +6,7 @@ mod accepting;
 mod connections;
 mod deadline;
 mod draining;
+mod floods;
 mod idle_timeout;
 mod in_process;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ mod lost_requests;
 mod own_servers;
 mod probes;
 mod requests;
+mod settings;
 mod silent_clients;
 mod stalls;
 mod streams;

@@ -151,11 +151,17 @@ impl Column {
     }
 
     /// Shakes hands, if this column has TLS.
-    #[allow(deprecated, reason = "ring builds much faster than aws-lc-rs")]
     pub async fn secure(self, stream: TcpStream) -> io::Result<Box<dyn Stream>> {
         if !self.tls {
             return Ok(Box::new(stream));
         }
+        let connect =
+            TlsConnector::from(self.tls_config()).connect("test".try_into().unwrap(), stream);
+        Ok(Box::new(soon("a handshake", connect).await?))
+    }
+
+    #[allow(deprecated, reason = "ring builds much faster than aws-lc-rs")]
+    pub fn tls_config(self) -> Arc<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add(IDENTITY.cert.der().clone()).unwrap();
         let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
@@ -164,9 +170,7 @@ impl Column {
             .with_root_certificates(roots)
             .with_no_client_auth();
         config.alpn_protocols = vec![if self.http2 { "h2" } else { "http/1.1" }.into()];
-        let connect =
-            TlsConnector::from(Arc::new(config)).connect("test".try_into().unwrap(), stream);
-        Ok(Box::new(soon("a handshake", connect).await?))
+        Arc::new(config)
     }
 
     pub async fn client(self, stream: TcpStream) -> io::Result<Client> {

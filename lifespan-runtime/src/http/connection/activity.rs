@@ -13,11 +13,13 @@ use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::limits::Limits;
 use super::unsent::Unsent;
-use crate::server::{DropCause, ServerContext};
+use crate::server::{DropCause, Idleness, Occupant, ServerContext};
 
 pub(crate) struct Activity {
     pub(crate) context: ServerContext,
+    pub(crate) limits: Arc<Limits>,
     opened: Instant,
     /// When it was last busy, in milliseconds since it was opened.
     idle_since: AtomicU64,
@@ -28,12 +30,16 @@ pub(crate) struct Activity {
     reads: AtomicU32,
     reads_when_last_busy: AtomicU32,
     pub(crate) http2: Flag,
+    /// An HTTP/2 client has sent its settings, and has not begun a request.
+    pub(super) unused_channel: Flag,
     pub(crate) write_blocked: Flag,
     /// The socket took nothing for too long, and has failed.
     pub(super) stalled: Flag,
     pub(super) unsent: Unsent,
     /// The connection is to end after the requests that it has.
     pub(super) retired: Flag,
+    /// An HTTP/2 stream will never end, so the library will not close the connection by itself.
+    pub(crate) stuck: Flag,
 
     pub(crate) draining: Flag,
     task: OnceLock<Waker>,
@@ -65,13 +71,15 @@ impl Flag {
 pub(crate) struct Busy(Arc<Activity>);
 
 impl Activity {
-    pub(crate) fn new(context: ServerContext) -> Arc<Self> {
+    pub(crate) fn new(context: ServerContext, limits: Arc<Limits>) -> Arc<Self> {
         let [requests, busy, reads, reads_when_last_busy] = Default::default();
         let [http2, write_blocked, stalled, retired, draining, closing, upgraded, cut] =
             Default::default();
+        let [unused_channel, stuck] = Default::default();
         let (idle_since, unsent, task, reader, writer, socket_dropped) = Default::default();
         Arc::new(Self {
             context,
+            limits,
             opened: Instant::now(),
             idle_since,
             requests,
@@ -79,10 +87,12 @@ impl Activity {
             reads,
             reads_when_last_busy,
             http2,
+            unused_channel,
             write_blocked,
             stalled,
             unsent,
             retired,
+            stuck,
             draining,
             task,
             closing,
@@ -102,20 +112,22 @@ impl Activity {
         self.opened() + Duration::from_millis(self.idle_since.load(Relaxed))
     }
 
+    /// Lets `retire` and the drain wake the task that calls this.
+    pub(crate) async fn belongs_to_this_task(&self) {
+        let _ = self.task.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+    }
+
     /// Polls `event` once, with a waker that sets `draining` and wakes this task. The caller must
     /// keep `event` alive. Polling it with the connection would lock a mutex that all of them share.
-    pub(super) async fn drain_on(self: &Arc<Self>, event: Pin<&mut impl Future>) {
-        let _ = self.task.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+    pub(super) fn drain_on(self: &Arc<Self>, event: Pin<&mut impl Future>) {
         if event.poll(&mut Context::from_waker(&self.clone().into())).is_ready() {
             self.draining.set(true);
         }
     }
 
-    /// Ends the connection gracefully, from any task.
-    #[cfg(feature = "actix")]
-    pub(crate) fn retire(&self) {
-        self.retired.set(true);
-        self.task.get().into_iter().for_each(Waker::wake_by_ref);
+    /// It is to end after the requests that it has.
+    pub(super) fn is_leaving(&self) -> bool {
+        self.draining.get() || self.retired.get()
     }
 
     /// Why a response that ends early now does so. `None` if it is simply the client's choice.
@@ -153,13 +165,27 @@ impl Activity {
     /// The client has connected, or begun another HTTP/1 request, without finishing its head.
     pub(crate) fn expects_head(&self) -> bool {
         let heard = self.reads() != self.reads_when_last_busy.load(Relaxed);
-        self.requests() == 0 || (heard && !self.is_busy() && !self.http2.get())
+        (self.requests() == 0 && !self.unused_channel.get())
+            || (heard && !self.is_busy() && !self.http2.get())
     }
 
     /// Waits for `condition`, but registers no waker. So poll it right after the connection, and
     /// use it only for what changes while the connection is polled.
     pub(crate) async fn until(&self, condition: impl Fn(&Self) -> bool) {
         poll_fn(|_| if condition(self) { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+}
+
+impl Occupant for Activity {
+    fn idleness(&self) -> Option<Idleness> {
+        let at_work = self.is_busy() || self.upgraded.get() || self.write_blocked.get();
+        let idleness = Idleness { has_had_requests: self.requests() > 0, since: self.idle_since() };
+        (!at_work && !self.retired.get()).then_some(idleness)
+    }
+
+    fn retire(&self) {
+        self.retired.set(true);
+        self.task.get().into_iter().for_each(Waker::wake_by_ref);
     }
 }
 

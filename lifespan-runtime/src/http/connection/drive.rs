@@ -9,21 +9,11 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::activity::Activity;
 use crate::base::output::log;
-
-/// The time limit for a request head, from the connect or from its first byte.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Closing an idle connection races with its next request, so the load balancer should be the one
-/// to do it. Google's keep theirs for ten minutes.
-pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(11 * 60);
-
-/// An HTTP/2 client is pinged after this long, and has as long again to answer. A ping queues behind
-/// a response that the client has paused, so a shorter time would end slow downloads.
-pub(crate) const PING_AFTER: Duration = Duration::from_secs(IDLE_TIMEOUT.as_secs() / 2);
+use crate::server::Occupant;
 
 /// The time limit for a request head during the stop, and for an HTTP/2 client's answer to GOAWAY.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
@@ -39,21 +29,41 @@ pub(crate) trait Graceful: Future<Output = Result<(), Self::Error>> {
     fn graceful_shutdown(self: Pin<&mut Self>);
 }
 
-/// Serves until the connection should be dropped. Each `?` is the connection ending by itself.
-pub(crate) async fn drive(
-    mut connection: Pin<&mut impl Graceful>,
+/// Serves until the connection should be dropped.
+pub(crate) fn drive(
+    connection: Pin<&mut impl Graceful>,
     activity: &Arc<Activity>,
-) -> Option<()> {
+) -> impl Future<Output = ()> {
+    Race { one: serve(connection, activity), other: outlived(activity) }.map(drop)
+}
+
+/// Retires the connection at its maximum age, and resolves when the grace after that is over.
+pub(crate) fn outlived(activity: &Activity) -> impl Future<Output = ()> {
+    let Some(max) = activity.limits.max_age else { return Either::Left(pending()) };
+    // Boxed, so that only servers with this setting pay for its timer in each connection.
+    Either::Right(Box::pin(async move {
+        // Clients that connected together would otherwise all come back together.
+        let retires = activity.opened() + max.age.mul_f64(1.0 - fastrand::f64() / 10.0);
+        sleep_until(retires).await;
+        activity.retire();
+        sleep_until(retires + max.grace).await;
+        if activity.is_busy() || activity.upgraded.get() {
+            log!(warn, "a connection was still in use at the end of its maximum age and grace");
+        }
+    }))
+}
+
+/// Each `?` is the connection ending by itself.
+async fn serve(mut connection: Pin<&mut impl Graceful>, activity: &Arc<Activity>) -> Option<()> {
     let connection = &mut connection;
     let mut draining = pin!(activity.context.draining());
-    activity.drain_on(draining.as_mut()).await;
+    activity.drain_on(draining.as_mut());
 
-    // From the drain on, HTTP/1 responses say `Connection: close`, which ends the connection.
-    let drain = activity.until(|activity| activity.draining.get());
-    let retired = activity.until(|activity| activity.retired.get());
-    if until(connection, first(drain, first(retired, neglected(activity)))).await? {
+    // Once it is leaving, HTTP/1 responses say `Connection: close`, which ends the connection.
+    if until(connection, first(activity.until(Activity::is_leaving), neglected(activity))).await? {
         let http2 = activity.until(|activity| activity.http2.get());
-        if until(connection, first(http2, activity.context.closing())).await? {
+        let retired = activity.until(|activity| activity.retired.get());
+        if until(connection, first(http2, first(retired, activity.context.closing()))).await? {
             // A client that got GOAWAY before its first request would only connect again.
             let used = activity.until(|activity| activity.requests() > 0);
             let _ = until(connection, timeout_at(activity.opened() + MOMENT, used)).await?;
@@ -80,8 +90,11 @@ async fn neglected(activity: &Activity) {
     loop {
         let since = if activity.is_busy() { Instant::now() } else { activity.idle_since() };
         let head_begun = activity.until(Activity::expects_head);
-        let overdue = match timeout_at(since + IDLE_TIMEOUT, head_begun).await {
-            Ok(()) => timeout(HEAD_TIMEOUT, next_request(activity)).await.is_err(),
+        let overdue = match timeout_at(since + activity.limits.idle, head_begun).await {
+            Ok(()) => {
+                let unused = activity.until(|activity| activity.unused_channel.get());
+                timeout(activity.limits.head, first(next_request(activity), unused)).await.is_err()
+            }
             Err(_) => !activity.is_busy() && activity.idle_since() <= since,
         };
         if overdue {
@@ -90,7 +103,7 @@ async fn neglected(activity: &Activity) {
     }
 }
 
-/// Waits for an HTTP/1 request that is on its way as the listener closes.
+/// Waits for an HTTP/1 request that is on its way as the connection is told to end.
 async fn last_request(connection: &mut Pin<&mut impl Graceful>, activity: &Activity) -> Option<()> {
     let sent = activity.until(|activity| !activity.is_busy() && !activity.write_blocked.get());
     until(connection, sent).await?;
@@ -113,8 +126,8 @@ async fn goaway_ignored(activity: &Activity, reads: u32) {
         sleep(MOMENT).await;
         // A client that has spoken since may be taking its time over a response's last bytes.
         let gone = activity.reads() == reads && !activity.write_blocked.get();
-        let stuck = activity.retired.get() && !activity.write_blocked.get();
-        let patience = if stuck { MOMENT } else { IDLE_TIMEOUT };
+        let stuck = activity.stuck.get() && !activity.write_blocked.get();
+        let patience = if stuck { MOMENT } else { activity.limits.download };
         let idle = activity.idle_since().max(sent).elapsed() >= patience;
         if !activity.is_busy() && (gone || idle || activity.requests() == 0) {
             return;

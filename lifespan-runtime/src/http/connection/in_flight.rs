@@ -62,7 +62,7 @@ impl<L: RequestLine> InFlight<L> {
 
     /// Whether the response should say `Connection: close`, as on HTTP/1 from the drain on.
     pub(crate) fn ends_connection(&self) -> bool {
-        !self.activity.http2.get() && self.activity.draining.get()
+        !self.activity.http2.get() && self.activity.is_leaving()
     }
 
     pub(crate) fn log_failure(&self, problem: &Problem) {

@@ -3,7 +3,9 @@
 mod activity;
 mod drive;
 mod in_flight;
+pub(crate) mod limits;
 mod linger;
+mod opening;
 mod socket;
 mod stall;
 #[cfg(feature = "tls")]
@@ -11,13 +13,10 @@ pub(crate) mod tls;
 mod unsent;
 
 pub(crate) use self::activity::Activity;
-pub(crate) use self::drive::{Graceful, IDLE_TIMEOUT, PING_AFTER, drive};
+#[cfg(feature = "_hyper")]
+pub(crate) use self::drive::outlived;
+pub(crate) use self::drive::{Graceful, drive};
 pub(crate) use self::in_flight::{InFlight, RequestLine};
+pub(crate) use self::opening::Transport;
 pub(crate) use self::socket::Watched;
 pub(crate) use self::stall::{HTTP2_PIECE, UploadTimer};
-#[cfg(feature = "tls")]
-pub(crate) use self::tls::Transport;
-
-/// What HTTP is spoken on.
-#[cfg(not(feature = "tls"))]
-pub(crate) type Transport = Watched;

@@ -1,7 +1,6 @@
 //! Wraps a connection's socket, to record its traffic and to fail it at the stop after an upgrade.
 
 use std::io::{self, IoSlice};
-use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -10,12 +9,9 @@ use futures_util::task::AtomicWaker;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
-use super::drive::IDLE_TIMEOUT;
 use super::linger::{self, Linger};
 use super::stall::Stall;
 use crate::server::Socket;
-
-const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 /// A socket that records its reads and writes in the connection's `Activity`.
 pub(crate) struct Watched {
@@ -29,6 +25,9 @@ pub(crate) struct Watched {
 
 impl Watched {
     pub(crate) fn new(socket: Box<dyn Socket>, activity: Arc<Activity>) -> Self {
+        if let Some(seat) = socket.seat() {
+            seat.occupy(Arc::<Activity>::downgrade(&activity));
+        }
         Self {
             socket,
             activity,
@@ -37,11 +36,6 @@ impl Watched {
             write_stall: Stall::default(),
             write_failed: false,
         }
-    }
-
-    /// Asks the kernel, since tokio may not have been told of bytes that have just arrived.
-    fn has_unread_bytes(&self) -> bool {
-        self.socket.raw().peek(&mut [MaybeUninit::uninit()]).is_ok_and(|length| length > 0)
     }
 
     /// An HTTP/2 client sends as it reads, and closes as soon as we do. An idle HTTP/1 client does
@@ -53,7 +47,7 @@ impl Watched {
         match linger::discard(&mut *self.socket, cx) {
             Poll::Ready(more) => more,
             Poll::Pending if self.activity.http2.get() => true,
-            Poll::Pending => self.activity.draining.get() && self.has_unread_bytes(),
+            Poll::Pending => self.activity.is_leaving() && self.socket.has_unread_bytes(),
         }
     }
 
@@ -83,8 +77,7 @@ impl Watched {
         self.check_cut(&self.activity.writer, cx)?;
         let written = write(Pin::new(&mut *self.socket), cx);
         self.activity.write_blocked.set(written.is_pending());
-        // A client that takes nothing has as little use for its connection as an idle one.
-        let written = ready!(self.write_stall.bound(IDLE_TIMEOUT, written, cx))
+        let written = ready!(self.write_stall.bound(self.activity.limits.download, written, cx))
             .inspect_err(|_| self.activity.stalled.set(true))?;
         self.write_failed |= written.is_err();
         Poll::Ready(written)
@@ -99,15 +92,12 @@ impl AsyncRead for Watched {
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         this.check_cut(&this.activity.reader, cx)?;
-        let (room, before) = (buf.remaining(), buf.filled().len());
+        let room = buf.remaining();
         let read = Pin::new(&mut *this.socket).poll_read(cx, buf);
         if read.is_ready() {
             this.client_closed = room > 0 && buf.remaining() == room;
-            if this.activity.reads() == 0 && buf.filled()[before..].starts_with(HTTP2_PREFACE) {
-                this.activity.http2.set(true);
-            }
             this.activity.count_read();
-        } else if this.activity.closing.get() && this.has_unread_bytes() {
+        } else if this.activity.closing.get() && this.socket.has_unread_bytes() {
             this.activity.count_read();
         }
         read
@@ -188,7 +178,7 @@ mod tests {
         client.write_all(bytes).unwrap();
         let reporter = Reporter::new("App", Vec::new(), Default::default(), Vec::new());
         let context = ServerContext::new(Arc::new(reporter), Default::default(), false, false);
-        (Watched::new(ours, Activity::new(context)), client)
+        (Watched::new(ours, Activity::new(context, Default::default())), client)
     }
 
     #[tokio::test]

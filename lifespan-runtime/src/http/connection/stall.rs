@@ -7,11 +7,6 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
-use super::drive::IDLE_TIMEOUT;
-
-/// The time limit for the next bytes of an HTTP/1 request's body, as in nginx.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// An HTTP/2 library asks for a response's next piece once the client has room for the last. With
 /// pieces no larger than this, a client that reads slowly can be told from one that has stopped.
 pub(crate) const HTTP2_PIECE: usize = 64 * 1024;
@@ -48,10 +43,7 @@ pub(crate) struct UploadTimer {
 }
 
 impl UploadTimer {
-    pub(crate) fn new(http2: bool) -> Self {
-        // HTTP/2's streams share a window, which another handler's unread body can fill. The client
-        // is then not allowed to send, and that looks the same from here.
-        let limit = if http2 { IDLE_TIMEOUT } else { UPLOAD_TIMEOUT };
+    pub(crate) fn new(limit: Duration) -> Self {
         Self { limit, stall: Some(Stall::default()) }
     }
 

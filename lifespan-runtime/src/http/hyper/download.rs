@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::Response;
 use super::stream_limit::{EndBy, reset_at};
-use crate::http::connection::{self, HTTP2_PIECE, IDLE_TIMEOUT};
+use crate::http::connection::{self, HTTP2_PIECE};
 
 pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
 
@@ -147,7 +147,8 @@ impl Http2Download {
             self.rest = chunk.split_off(HTTP2_PIECE);
         }
         // A body that has nothing to send is not waiting for its client.
-        self.stalls_at = next.is_ready().then(|| Instant::now() + IDLE_TIMEOUT);
+        let limit = self.in_flight.activity().limits.download;
+        self.stalls_at = next.is_ready().then(|| Instant::now() + limit);
         reset_at(self.stalls_at.into_iter().chain(self.end_by).min());
         next
     }

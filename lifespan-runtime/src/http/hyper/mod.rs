@@ -10,11 +10,13 @@ mod per_request;
 mod prepare;
 mod respond;
 mod service;
+pub(crate) mod setters;
 mod stream_limit;
 mod upload;
 
 use std::sync::Arc;
 
+pub(crate) use self::connection::{Builder, Configure};
 #[cfg(feature = "tonic")]
 pub(crate) use self::per_request::is_grpc;
 #[cfg(feature = "axum")]
@@ -22,16 +24,17 @@ pub use self::per_request::{PerRequestLayer, PerRequestService};
 #[cfg(feature = "tonic")]
 pub(crate) use self::prepare::prepared;
 pub(crate) use self::service::Protocol;
+#[cfg(feature = "tonic")]
+pub(crate) use self::service::Respond;
 pub use self::service::{Connect, IntoConnect};
 #[cfg(feature = "axum")]
 pub use self::service::{ForEveryConnection, MadePerConnection};
 #[cfg(feature = "tonic")]
-pub(crate) use self::service::{Http2Settings, Respond};
-#[cfg(feature = "tonic")]
 pub(crate) use self::stream_limit::EndBy;
-use super::settings::{ConnectionSettings, HttpSettings};
+use super::connection::Activity;
+use super::settings::{ConnectionSettings, HttpSettings, ListenOn};
 use crate::report::BoxError;
-use crate::server::{Address, Listening, Peer, ServerContext};
+use crate::server::{Listening, Peer, ServerContext};
 
 pub(crate) type Request = http::Request<axum::body::Body>;
 pub(crate) type Response = http::Response<axum::body::Body>;
@@ -41,19 +44,25 @@ struct HyperServer {
     context: ServerContext,
     settings: ConnectionSettings,
     protocol: Option<Box<dyn Protocol>>,
+    configure: Option<Configure>,
 }
 
 pub(crate) async fn bind(
-    (address, connect): (Address, Connect),
-    settings: HttpSettings,
+    (address, connect): (ListenOn, Connect),
+    mut settings: HttpSettings,
     protocol: Option<Box<dyn Protocol>>,
     context: ServerContext,
 ) -> Result<Listening, BoxError> {
-    let server =
-        HyperServer { context: context.clone(), settings: settings.connections.clone(), protocol };
-    let server = Arc::new(server);
-    settings.listen(address.bind().await?, context, move |socket, peer| {
+    let server = Arc::new(HyperServer {
+        context: context.clone(),
+        settings: settings.for_connections()?,
+        protocol,
+        configure: settings.hyper.take(),
+    });
+    // If the user's function panics, let that fail the start rather than every connection.
+    connection::builder(&server, &Activity::new(context.clone(), server.settings.limits.clone()));
+    Ok(settings.listen(address.bind().await?, context, move |socket, peer| {
         let connection = connection::serve(socket, peer, (connect.0)(), server.clone());
         server.context.spawn(stream_limit::limited(connection));
-    })
+    }))
 }

@@ -56,8 +56,9 @@ impl hyper::service::Service<http::Request<Incoming>> for Responder {
         let in_flight = InFlight::new(&self.activity, http2, line);
         let failure =
             self.server.protocol.as_ref().and_then(|own| own.internal_error(request.headers()));
+        let upload_limit = self.activity.limits.upload(http2);
         ResponseFuture {
-            handler: self.route(request.map(|body| upload::bounded(body, http2))),
+            handler: self.route(request.map(|body| upload::bounded(body, upload_limit))),
             in_flight: Some(in_flight),
             failure,
         }

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::connect_info::Connected;
@@ -30,13 +29,6 @@ pub(crate) trait Protocol: Send + Sync {
     fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond;
     /// The answer to this request if its handler panics, unless that is HTTP's 500.
     fn internal_error(&self, request: &http::HeaderMap) -> Option<fn() -> Response>;
-    fn http2(&self) -> Http2Settings;
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Http2Settings {
-    pub(crate) max_streams: Option<u32>,
-    pub(crate) ping_every: Option<Duration>,
 }
 
 /// A service that an axum server can run. `M` only keeps the two impls apart, and is inferred.

@@ -4,6 +4,7 @@
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
@@ -15,10 +16,10 @@ use crate::http::connection::UploadTimer;
 use crate::per_request::upload::{Kind, SharedBody, Source};
 use crate::report::BoxError;
 
-pub(super) fn bounded(body: Incoming, http2: bool) -> Body {
+pub(super) fn bounded(body: Incoming, limit: Duration) -> Body {
     match body.size_hint().exact() {
         None | Some(0) => Body::new(body),
-        Some(_) => Body::new(Upload { body, timer: UploadTimer::new(http2) }),
+        Some(_) => Body::new(Upload { body, timer: UploadTimer::new(limit) }),
     }
 }
 

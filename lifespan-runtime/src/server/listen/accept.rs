@@ -4,14 +4,17 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::address::OsListener;
+use super::cap::{ConnectionCap, Seat};
 use super::inherited::Adoption;
+use super::seated::Seated;
+use super::settings::Keepalive;
 #[cfg(unix)]
 use super::socket_file::SocketFile;
 use super::{Peer, Socket};
@@ -29,10 +32,6 @@ const HANDSHAKE: Duration = Duration::from_millis(5);
 /// Emptying the backlog ends here, even if clients connect as fast as they are taken.
 const LONGEST_BACKLOG: usize = 65_536;
 
-/// The kernel probes a connection that has been quiet for this long, and fails it if the client's
-/// machine is gone. Nothing else would end a quiet HTTP/1 stream or WebSocket.
-const PROBE_AFTER: Duration = Duration::from_secs(60);
-
 type Accepted = (Box<dyn Socket>, Peer);
 
 pub(super) async fn accept(
@@ -41,21 +40,33 @@ pub(super) async fn accept(
     context: ServerContext,
     mut connected: impl FnMut(Box<dyn Socket>, Peer),
 ) -> Result<(), BoxError> {
-    let mut serve = |(socket, peer)| match &adoption {
-        Some(adoption) => connected(socket, adoption.as_expected(peer)),
-        None => connected(socket, peer),
+    let mut serve = |(socket, peer): Accepted, seat| {
+        let socket = Box::new(Seated { socket, seat });
+        match &adoption {
+            Some(adoption) => connected(socket, adoption.as_expected(peer)),
+            None => connected(socket, peer),
+        }
     };
-    let mut closing = context.closing();
+    let (mut cap, mut closing) = (ConnectionCap::new(&context), context.closing());
     let listener = AsyncListener::new(listener)?;
+    let settings = context.0.accept;
+    if let Some(backlog) = settings.backlog {
+        listener.socket().listen(backlog.try_into().unwrap_or(i32::MAX))?;
+    }
     let mut logged: Option<Instant> = None;
-    loop {
+    let unseated = loop {
         let accepted = tokio::select! {
             biased;
-            () = &mut closing => break,
-            accepted = listener.accept() => accepted,
+            () = &mut closing => break None,
+            accepted = listener.accept(settings.keepalive) => accepted,
         };
         match accepted {
-            Ok(accepted) => serve(accepted),
+            // The seat comes second, so that nobody is asked to leave unless a client waits.
+            Ok(accepted) => tokio::select! {
+                biased;
+                seat = cap.seat() => serve(accepted, seat),
+                () = &mut closing => break Some(accepted),
+            },
             Err(error) if is_the_peers_doing(&error) => {}
             Err(error) if error.kind() == ErrorKind::InvalidInput => {
                 return Err(format!("the socket is not listening: {error}").into());
@@ -68,12 +79,15 @@ pub(super) async fn accept(
                 let _ = timeout(PAUSE, &mut closing).await;
             }
         }
-    }
+    };
     // The supervisor keeps an inherited socket open, so its backlog waits for the next process.
     if adoption.is_some() {
+        if let Some(accepted) = unseated {
+            serve(accepted, seat_or_report(&mut cap, &context).await);
+        }
         return Ok(());
     }
-    Ok(close(listener, &context, serve).await?)
+    Ok(close(listener, unseated, cap, &context, serve).await?)
 }
 
 /// Closing a listener resets what is in its backlog, and those clients may have sent a request.
@@ -81,8 +95,10 @@ pub(super) async fn accept(
 /// So this accepts them first. It needs no time limit: the stop aborts it along with the requests.
 async fn close(
     mut listener: AsyncListener,
+    mut unseated: Option<Accepted>,
+    mut cap: ConnectionCap,
     context: &ServerContext,
-    mut serve: impl FnMut(Accepted),
+    mut serve: impl FnMut(Accepted, Seat),
 ) -> io::Result<()> {
     if listener.refuse_new_clients() {
         sleep(HANDSHAKE).await;
@@ -90,8 +106,12 @@ async fn close(
     // Ask the kernel rather than tokio, which may not have been told of the waiting clients yet.
     let listener = listener.into_socket()?;
     for _ in 0..LONGEST_BACKLOG {
-        match listener.accept().and_then(|(socket, peer)| adopt(socket, &peer)) {
-            Ok(accepted) => serve(accepted),
+        let next = || {
+            let (socket, peer) = listener.accept()?;
+            adopt(socket, &peer, context.0.accept.keepalive)
+        };
+        match unseated.take().map_or_else(next, Ok) {
+            Ok(accepted) => serve(accepted, seat_or_report(&mut cap, context).await),
             Err(error) if is_the_peers_doing(&error) => {}
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::InvalidInput) =>
@@ -110,6 +130,15 @@ async fn close(
         }
     }
     Ok(())
+}
+
+/// Waits for a seat, and reports the waiting clients if the stop gives up first.
+pub(super) async fn seat_or_report(cap: &mut ConnectionCap, context: &ServerContext) -> Seat {
+    let error = Some(io::Error::other("too many connections"));
+    let mut blocked = BlockedBacklog { context, error };
+    let seat = cap.seat().await;
+    blocked.error = None;
+    seat
 }
 
 /// Reports the backlog if the stop gives up while this error keeps it from being accepted.
@@ -151,10 +180,14 @@ fn is_the_peers_doing(error: &io::Error) -> bool {
     matches!(error.kind(), ConnectionAborted | ConnectionRefused | ConnectionReset | Interrupted)
 }
 
-fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accepted> {
+fn adopt(
+    socket: socket2::Socket,
+    peer: &socket2::SockAddr,
+    keepalive: Option<Keepalive>,
+) -> io::Result<Accepted> {
     socket.set_nonblocking(true)?;
     match peer.as_socket() {
-        Some(peer) => Ok(tcp(TcpStream::from_std(socket.into())?, peer)),
+        Some(peer) => Ok(tcp(TcpStream::from_std(socket.into())?, peer, keepalive)),
         #[cfg(unix)]
         None => Ok(unix(UnixStream::from_std(socket.into())?)),
         #[cfg(not(unix))]
@@ -162,23 +195,16 @@ fn adopt(socket: socket2::Socket, peer: &socket2::SockAddr) -> io::Result<Accept
     }
 }
 
-fn tcp(stream: TcpStream, peer: SocketAddr) -> Accepted {
+fn tcp(stream: TcpStream, peer: SocketAddr, keepalive: Option<Keepalive>) -> Accepted {
     // hyper already writes whole messages, so Nagle's algorithm would only delay them.
     let _ = stream.set_nodelay(true);
-    let _ = keep_alive(&SockRef::from(&stream));
+    // The default leaves alone what a socket has inherited from a listener of the user's.
+    let socket = SockRef::from(&stream);
+    if keepalive.is_some() || !socket.keepalive().unwrap_or(false) {
+        let _ = keepalive.unwrap_or(Keepalive::DEFAULT).set_on(&socket);
+    }
     let peer = Peer::tcp(&stream, peer);
     (Box::new(stream), peer)
-}
-
-/// Leaves alone the settings that a socket has inherited from a listener of the user's.
-fn keep_alive(socket: &socket2::Socket) -> io::Result<()> {
-    if socket.keepalive()? {
-        return Ok(());
-    }
-    let probes = TcpKeepalive::new().with_time(PROBE_AFTER);
-    #[cfg(any(target_os = "linux", target_os = "macos", windows))]
-    let probes = probes.with_interval(Duration::from_secs(15));
-    socket.set_tcp_keepalive(&probes)
 }
 
 #[cfg(unix)]
@@ -209,10 +235,18 @@ impl AsyncListener {
         }
     }
 
-    async fn accept(&self) -> io::Result<Accepted> {
+    fn socket(&self) -> SockRef<'_> {
+        match self {
+            Self::Tcp { listener, .. } => listener.into(),
+            #[cfg(unix)]
+            Self::Unix(_, listener) => listener.into(),
+        }
+    }
+
+    async fn accept(&self, keepalive: Option<Keepalive>) -> io::Result<Accepted> {
         match self {
             Self::Tcp { listener, .. } => {
-                listener.accept().await.map(|(stream, peer)| tcp(stream, peer))
+                listener.accept().await.map(|(stream, peer)| tcp(stream, peer, keepalive))
             }
             #[cfg(unix)]
             Self::Unix(_, listener) => Ok(unix(listener.accept().await?.0)),

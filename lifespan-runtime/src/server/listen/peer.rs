@@ -1,7 +1,7 @@
 //! What is known about the other end of a connection.
 
+use std::any::Any;
 use std::net::SocketAddr;
-#[cfg(feature = "tls")]
 use std::sync::Arc;
 
 #[cfg(unix)]
@@ -35,6 +35,7 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 pub struct Peer {
     remote: Option<SocketAddr>,
     local: Option<SocketAddr>,
+    from_listener: Option<Arc<dyn Any + Send + Sync>>,
     #[cfg(unix)]
     credentials: Option<UCred>,
     #[cfg(feature = "tls")]
@@ -57,6 +58,29 @@ impl Peer {
             address.set_ip(address.ip().to_canonical());
         }
         self
+    }
+
+    #[cfg(feature = "_hyper")]
+    pub(super) fn foreign(address: impl Any + Send + Sync) -> Self {
+        let address: Arc<dyn Any + Send + Sync> = Arc::new(address);
+        let remote = address.downcast_ref().copied();
+        Self { remote, from_listener: Some(address), ..Self::default() }
+    }
+
+    /// The client's address as a listener of your own gave it, if `T` is that listener's `Addr`.
+    /// When that is `SocketAddr`, [`remote_addr`](Self::remote_addr) has it too.
+    ///
+    /// ```
+    /// struct VsockAddr {
+    ///     machine: u32,
+    /// }
+    ///
+    /// fn machine(peer: &lifespan::Peer) -> Option<u32> {
+    ///     Some(peer.listener_addr::<VsockAddr>()?.machine)
+    /// }
+    /// ```
+    pub fn listener_addr<T: Any>(&self) -> Option<&T> {
+        self.from_listener.as_ref()?.downcast_ref()
     }
 
     /// The client's address, or `None` on a Unix socket.
