@@ -60,6 +60,11 @@ pub trait RequestProvider: Sized + Send + Sync + 'static {
     /// The field's type.
     type Value: Send + 'static;
 
+    /// Whether `acquire` may be dropped at any await. If so, it is dropped as soon as its request
+    /// is over, and gives up its place in a pool's queue. Otherwise it usually runs to its end, and
+    /// its value is then released.
+    const CANCEL_SAFE: bool = false;
+
     /// Makes the value, when a request first extracts it.
     fn acquire(&self) -> impl Future<Output = Result<Self::Value, BoxError>> + Send;
 

@@ -88,10 +88,18 @@ impl Glue {
             })
         });
         Provided {
-            acquire: Box::new(move |deps, args, _| {
+            acquire: Box::new(move |deps, mut args, _| {
                 Box::pin(async move {
+                    let request_over = args.stop.take().filter(|_| P::CANCEL_SAFE);
                     let provider = make(deps, args).await?;
-                    let value = provider.acquire().await?;
+                    let value = match request_over {
+                        None => provider.acquire().await?,
+                        Some(request_over) => tokio::select! {
+                            biased;
+                            value = provider.acquire() => value?,
+                            () = &request_over => return Ok(None),
+                        },
+                    };
                     deps.keep_provider(Arc::new(provider));
                     Ok(Self::shared(value))
                 })
