@@ -5,7 +5,7 @@ COPY . /src
 WORKDIR /src/examples/production
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/examples/production/target \
-    cargo build --release && cp target/release/notes /notes
+    cargo build --release --target-dir target && cp target/release/notes /notes
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use tracing::instrument;
 
 use crate::Service;
-use crate::database::extract::Pool;
+use crate::cache;
 use crate::note::Note;
-use crate::service::extract::Cache;
+use crate::service::extract::{Cache, Pool};
 
 /// Well under the 1 MiB that NATS accepts, since a note that it refused would block the outbox.
 const LARGEST_BODY: usize = 64 * 1024;
@@ -49,7 +49,7 @@ async fn create(pool: Pool<'_>, Json(NewNote { text }): Json<NewNote>) -> ApiRes
 #[instrument(name = "GET /notes/{id}", skip_all, fields(otel.kind = "server"))]
 async fn read(pool: Pool<'_>, mut cache: Option<Cache<'_>>, Path(id): Path<i64>) -> ApiResult {
     if let Some(connected) = &cache {
-        match connected.get(id).await {
+        match cache::get(connected, id).await {
             Ok(Some(note)) => return Ok(([("x-cache", "hit")], Json(note)).into_response()),
             Ok(None) => {}
             Err(error) => {
@@ -64,7 +64,7 @@ async fn read(pool: Pool<'_>, mut cache: Option<Cache<'_>>, Path(id): Path<i64>)
     };
     let note = Note { id, text };
     if let Some(cache) = cache
-        && let Err(error) = cache.put(&note).await
+        && let Err(error) = cache::put(&cache, &note).await
     {
         tracing::debug!(error = error.to_string(), "cannot fill the cache");
     }

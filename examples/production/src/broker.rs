@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, stream};
-use async_nats::{ConnectOptions, ServerAddr};
-use percent_encoding::percent_decode_str;
 
 use crate::note::Note;
 
@@ -17,19 +15,11 @@ const ACK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A note that is published again within this time is stored once.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(60 * 60);
 
-/// Dropping it closes the connection. There is nothing to flush, since every publish is awaited
-/// up to the server's acknowledgement.
 pub struct Broker(jetstream::Context);
 
 impl Broker {
-    pub async fn connect(server: &ServerAddr) -> anyhow::Result<Self> {
-        let mut options = ConnectOptions::new().name("notes");
-        // async-nats does not use the credentials in a URL by itself.
-        if let (Some(user), Some(password)) = (server.username(), server.password()) {
-            let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            options = options.user_and_password(decode(user), decode(password));
-        }
-        let mut jetstream = jetstream::new(options.connect(server.clone()).await?);
+    pub async fn open(client: &async_nats::Client) -> anyhow::Result<Self> {
+        let mut jetstream = jetstream::new(client.clone());
         let stream = stream::Config {
             name: "NOTES".into(),
             subjects: vec![SUBJECT.into()],

@@ -1,4 +1,4 @@
-//! The settings, from the environment. All are parsed before anything starts.
+//! The settings, from the environment. All are read before anything starts.
 
 use std::env;
 use std::fmt::Display;
@@ -6,24 +6,19 @@ use std::net::SocketAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, anyhow};
-use async_nats::ServerAddr;
-use sqlx::postgres::PgConnectOptions;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
 
 /// What both commands need.
 #[derive(Clone)]
 pub struct Shared {
-    pub database: PgConnectOptions,
-    pub log_filter: Targets,
+    pub database_url: String,
     pub exports_spans: bool,
 }
 
 #[derive(Clone)]
 pub struct Config {
     pub shared: Shared,
-    pub redis: redis::ConnectionInfo,
-    pub nats: ServerAddr,
+    pub redis_url: String,
+    pub nats_url: String,
     pub listen_address: SocketAddr,
     pub probe_address: SocketAddr,
 }
@@ -31,8 +26,7 @@ pub struct Config {
 impl Shared {
     pub fn from_env() -> anyhow::Result<Self> {
         Ok(Self {
-            database: required("DATABASE_URL")?,
-            log_filter: optional("RUST_LOG")?.unwrap_or(Targets::new().with_default(Level::INFO)),
+            database_url: required("DATABASE_URL")?,
             // The exporter reads the value, and the other OTEL_ variables, itself.
             exports_spans: optional::<String>("OTEL_EXPORTER_OTLP_ENDPOINT")?.is_some(),
         })
@@ -43,20 +37,20 @@ impl Config {
     pub fn from_env() -> anyhow::Result<Self> {
         Ok(Self {
             shared: Shared::from_env()?,
-            redis: required("REDIS_URL")?,
-            nats: required("NATS_URL")?,
+            redis_url: required("REDIS_URL")?,
+            nats_url: required("NATS_URL")?,
             listen_address: optional("LISTEN_ADDRESS")?.unwrap_or(([127, 0, 0, 1], 3000).into()),
             probe_address: optional("PROBE_ADDRESS")?.unwrap_or(([127, 0, 0, 1], 3001).into()),
         })
     }
 }
 
-fn required<T: FromStr<Err: Display>>(name: &str) -> anyhow::Result<T> {
+fn required(name: &str) -> anyhow::Result<String> {
     optional(name)?.with_context(|| format!("{name} is not set"))
 }
 
 /// An error leaves out the value, which may hold a password.
-fn optional<T: FromStr<Err: Display>>(name: &str) -> anyhow::Result<Option<T>> {
+pub fn optional<T: FromStr<Err: Display>>(name: &str) -> anyhow::Result<Option<T>> {
     match env::var_os(name).unwrap_or_default().to_string_lossy().trim() {
         "" => Ok(None),
         value => value.parse().map(Some).map_err(|error| anyhow!("{name} is not valid: {error}")),

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, ensure};
 use lifespan::lifespan;
-use opentelemetry_sdk::trace::SdkTracerProvider;
+use lifespan_resources::opentelemetry::{Traces, traces};
+use lifespan_resources::sqlx::postgres;
+use opentelemetry_otlp::SpanExporter;
 use sqlx::migrate::{self, MigrateError, MigrationType, Migrator};
 use sqlx::{Connection, PgPool, SqlStr};
 
 use crate::config::Shared;
-use crate::database::Database;
-use crate::telemetry;
 
 const MIGRATIONS: [(i64, &str, &str); 1] =
     [(1, "notes", include_str!("../migrations/1_notes.sql"))];
@@ -18,11 +18,11 @@ pub struct Migration {
     #[input]
     config: Shared,
 
-    #[resource(acquire = telemetry::install(config)?, release = telemetry::flush(_telemetry), blocking)]
-    _telemetry: SdkTracerProvider,
+    #[resource(with = traces(SpanExporter::builder().with_http().build()?), when = config.exports_spans)]
+    _traces: Option<Traces>,
 
-    #[mount(with = Database::builder(config.database.clone()))]
-    database: Database,
+    #[resource(with = postgres(&config.database_url), retry = 4)]
+    pool: PgPool,
 }
 
 impl Migration {
@@ -30,7 +30,7 @@ impl Migration {
     #[tracing::instrument(name = "migrate", skip_all)]
     pub async fn apply(&self) -> Result<(), MigrateError> {
         // Out of the pool, whose `close` could wait for a statement that a signal has cancelled.
-        let mut connection = self.database().pool().acquire().await?.detach();
+        let mut connection = self.pool().acquire().await?.detach();
         migrator().run(&mut connection).await?;
         Ok(connection.close().await?)
     }

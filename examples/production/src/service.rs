@@ -1,13 +1,13 @@
 //! Everything that the service needs, in the order in which it starts.
 
 use lifespan::{Task, lifespan};
-use opentelemetry_sdk::trace::SdkTracerProvider;
+use lifespan_resources::opentelemetry::{Traces, traces};
+use lifespan_resources::{nats::client, redis::connection, sqlx::postgres};
+use opentelemetry_otlp::SpanExporter;
 
 use crate::broker::Broker;
-use crate::cache::Cache;
 use crate::config::Config;
-use crate::database::Database;
-use crate::{migration, outbox, telemetry};
+use crate::{migration, outbox};
 
 #[lifespan(module = extract)]
 pub struct Service {
@@ -15,22 +15,25 @@ pub struct Service {
     config: Config,
 
     /// First up and so last down: the spans of every other release are in its flush.
-    #[resource(acquire = telemetry::install(&config.shared)?, release = telemetry::flush(_telemetry), blocking)]
-    _telemetry: SdkTracerProvider,
+    #[resource(with = traces(SpanExporter::builder().with_http().build()?), when = config.shared.exports_spans)]
+    _traces: Option<Traces>,
 
-    #[mount(with = Database::builder(config.shared.database.clone()))]
-    database: Database,
+    #[resource(with = postgres(&config.shared.database_url), retry = 4)]
+    pool: sqlx::PgPool,
 
-    #[hook(on_startup = migration::ensure_applied(database.pool()).await?)]
+    #[hook(on_startup = migration::ensure_applied(pool).await?)]
     schema: (),
 
-    #[resource(acquire = Cache::connect(&config.redis).await?, check = cache.ping().await?, on_error = degrade)]
-    cache: Option<Cache>,
+    #[resource(with = connection(&config.redis_url), on_error = degrade)]
+    cache: Option<redis::aio::ConnectionManager>,
 
-    /// No `check`: while NATS is away, notes wait in the outbox and the API stays ready.
-    #[resource(acquire = Broker::connect(&config.nats).await?, retry = 4)]
+    /// While NATS is away notes wait in the outbox, so it is neither checked nor flushed.
+    #[resource(with = client(&config.nats_url).options(|it| it.name("notes")), retry = 4, check = (), release = drop(nats))]
+    nats: async_nats::Client,
+
+    #[resource(acquire = Broker::open(nats).await?, retry = 4)]
     broker: Broker,
 
-    #[task(run = outbox::relay(database.pool(), broker, stop).await?, on_error = restart)]
+    #[task(run = outbox::relay(pool, broker, stop).await?, on_error = restart)]
     outbox: Task,
 }

@@ -32,12 +32,12 @@ async fn without_postgres_it_is_live_but_not_ready_and_then_recovers() {
     let mut replica = stack.notes().serve().await;
 
     stack.postgres.set_open(false).await;
-    replica.reports(503, "database.pool", "failing").await;
+    replica.reports(503, "pool", "failing").await;
     assert!(replica.is_live().await);
     assert_eq!(replica.post("too early").await.status(), 500);
 
     stack.postgres.set_open(true).await;
-    replica.reports(200, "database.pool", "up").await;
+    replica.reports(200, "pool", "up").await;
     let id = replica.create("back").await;
     eventually(vec![(id, "back".into())], async || stack.nats.notes().await).await;
     replica.stop().await;

@@ -8,13 +8,14 @@ async fn a_missing_setting_is_named() {
 }
 
 #[tokio::test]
-async fn a_bad_setting_is_named_without_its_value() {
+async fn a_bad_url_is_refused_without_its_password() {
     let notes =
         Notes::default().env("DATABASE_URL", "postgres://notes:secret@127.0.0.1:port/notes");
 
-    let output = notes.migrate().exits_with(1).await;
+    let output = notes.migrate().exits_with(3).await;
 
-    assert!(output.starts_with("Error: DATABASE_URL is not valid"));
+    let (_, report) = output.split_once("Error: ").unwrap();
+    assert!(report.contains("pool") && report.contains("the URL is not valid"));
     assert!(!output.contains("secret"));
 }
 
@@ -26,7 +27,7 @@ async fn an_unreachable_database_fails_the_start_with_the_cause() {
     let output = Notes::default().env("DATABASE_URL", url).migrate().exits_with(3).await;
 
     let (_, report) = output.split_once("Error: ").unwrap();
-    assert!(report.contains("database.pool") && report.contains("Connection refused"));
+    assert!(report.contains("pool") && report.contains("Connection refused"));
     assert!(!output.contains("secret"));
 }
 

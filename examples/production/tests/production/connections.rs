@@ -3,25 +3,20 @@
 use lifespan::axum::Server;
 use notes::config::{Config, Shared};
 use notes::{Service, api};
-use opentelemetry_sdk::trace::SdkTracerProvider;
 use tokio::net::TcpListener;
 
 use crate::support::{Stack, eventually};
 
 fn service(stack: &Stack) -> lifespan::Builder<Service> {
-    let shared = Shared {
-        database: stack.postgres.url().parse().unwrap(),
-        log_filter: Default::default(),
-        exports_spans: false,
-    };
+    let shared = Shared { database_url: stack.postgres.url(), exports_spans: false };
     let config = Config {
         shared,
-        redis: stack.redis.url().parse().unwrap(),
-        nats: stack.nats.url().parse().unwrap(),
+        redis_url: stack.redis.url(),
+        nats_url: stack.nats.url(),
         listen_address: ([127, 0, 0, 1], 0).into(),
         probe_address: ([127, 0, 0, 1], 0).into(),
     };
-    Service::builder(config).with_telemetry(SdkTracerProvider::builder().build()).into()
+    Service::builder(config).into()
 }
 
 async fn postgres_and_redis_are_left_alone(stack: &Stack) {
@@ -52,7 +47,7 @@ async fn none_is_left_when_nats_is_away_at_the_start() {
     let error = service(&stack).start().await.unwrap_err();
 
     let fields: Vec<_> = error.failures().iter().map(|failure| failure.field()).collect();
-    assert_eq!(fields, [Some("broker")]);
+    assert_eq!(fields, [Some("nats")]);
     postgres_and_redis_are_left_alone(&stack).await;
 }
 

@@ -30,7 +30,7 @@ async fn a_request_that_outlasts_the_signal_is_answered_and_published() {
     let (id, ()) = tokio::join!(replica.create("late"), async {
         eventually(1, async || stack.postgres.waiting_for_a_lock().await).await;
         replica.process.signal(Signal::SIGTERM);
-        replica.reports(503, "database.pool", "up").await;
+        replica.reports(503, "pool", "up").await;
         drop(lock);
     });
 

@@ -1,4 +1,4 @@
-//! The service against real servers. `.ci/production` sets up what these tests need: a PostgreSQL
+//! The service against real servers. `.ci/resources` sets up what these tests need: a PostgreSQL
 //! at `TEST_POSTGRES_URL`, and `redis-server` and `nats-server` on the `PATH`.
 
 mod api;

@@ -48,5 +48,5 @@ async fn a_job_that_is_interrupted_does_not_report_success() {
 
     let output = job.exits_with(128 + Signal::SIGTERM as i32).await;
     let (_, report) = output.split_once("Error: ").unwrap();
-    assert!(!report.contains("database.pool"), "the release waited for the statement");
+    assert!(!report.contains("pool"), "the release waited for the statement");
 }

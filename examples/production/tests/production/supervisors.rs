@@ -31,7 +31,7 @@ async fn under_kubernetes_a_request_that_comes_after_sigterm_is_answered_and_pub
     let mut replica = stack.notes().env("KUBERNETES_SERVICE_HOST", "127.0.0.1").serve().await;
 
     replica.process.signal(Signal::SIGTERM);
-    replica.reports(503, "database.pool", "up").await;
+    replica.reports(503, "pool", "up").await;
     let id = replica.create("still routed here").await;
 
     replica.process.exits_with(0).await;

@@ -16,8 +16,7 @@ async fn the_spans_of_the_last_request_and_the_last_release_are_exported() {
     replica.stop().await;
 
     let spans = collector.spans();
-    let expected =
-        ["POST /notes", "publish", "release broker", "release cache", "release database.pool"];
+    let expected = ["POST /notes", "publish", "release broker", "release cache", "release pool"];
     let seen: Vec<_> = spans.iter().filter(|span| expected.contains(&span.as_str())).collect();
     assert_eq!(seen, expected, "{spans:?}");
 }
@@ -29,7 +28,7 @@ async fn the_spans_of_a_failed_start_are_exported() {
     exporting(&stack, collector.url()).launch().process.exits_with(3).await;
 
     let spans = collector.spans();
-    assert!(spans.contains(&"release database.pool".into()), "{spans:?}");
+    assert!(spans.contains(&"release pool".into()), "{spans:?}");
 }
 
 #[tokio::test]

@@ -15,8 +15,7 @@ impl Postgres {
         static CREATED: AtomicU32 = AtomicU32::new(0);
 
         let url = std::env::var("TEST_POSTGRES_URL");
-        let server =
-            url.expect("TEST_POSTGRES_URL is not set; run .ci/production").parse().unwrap();
+        let server = url.expect("TEST_POSTGRES_URL is not set; run .ci/resources").parse().unwrap();
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros();
         let name = format!("notes_{now}_{}", CREATED.fetch_add(1, Ordering::Relaxed));
         let create = sqlx::raw_sql(AssertSqlSafe(format!("create database {name}")));
