@@ -17,6 +17,7 @@ pages! {
     testing: "docs/testing.md",
     axum: "docs/axum.md",
     tonic: "docs/tonic.md",
+    own_provider: "docs/own-provider.md",
     own_server: "docs/own-server.md",
     deploying: "docs/deploying.md",
     migrating: "docs/migrating.md",
