@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use std::{env, io};
 
@@ -17,15 +19,24 @@ use crate::report::{Event, Phase, Reporter};
 const EXTEND_EVERY: Duration = Duration::from_secs(1);
 const EXTENSION: NotifyState<'_> = NotifyState::ExtendTimeoutUsec(15_000_000);
 
+/// systemd knows one state for the whole process.
+static IS_RELOADING: AtomicBool = AtomicBool::new(false);
+
 pub(crate) fn listen(event: Event<'_>) {
     match event {
         Event::Phase { phase: Phase::Ready, .. } => notify(&[NotifyState::Ready]),
-        // systemd tells this reload from an earlier one by the time.
-        Event::ReloadBegan { whole: true } => match NotifyState::monotonic_usec_now() {
-            Ok(now) => notify(&[NotifyState::Reloading, now]),
-            Err(error) => log_error("cannot read the clock for systemd", error),
-        },
-        Event::Reload { whole: true, .. } => notify(&[NotifyState::Ready]),
+        Event::ReloadBegan { whole: true } => {
+            // systemd tells this reload from an earlier one by the time.
+            match NotifyState::monotonic_usec_now() {
+                Ok(now) => notify(&[NotifyState::Reloading, now]),
+                Err(error) => log_error("cannot read the clock for systemd", error),
+            }
+            IS_RELOADING.store(true, SeqCst);
+        }
+        Event::Reload { whole: true, .. } => {
+            IS_RELOADING.store(false, SeqCst);
+            notify(&[NotifyState::Ready]);
+        }
         Event::Stop { .. } => notify(&[NotifyState::Stopping, EXTENSION]),
         _ => {}
     }
@@ -41,9 +52,7 @@ pub(crate) async fn keep_informed(reporter: &Reporter) {
 
 async fn extend_timeouts(reporter: &Reporter) {
     loop {
-        if reporter.phase() == Phase::Ready {
-            reporter.control.stopping.cancelled().await;
-        } else {
+        if reporter.phase() != Phase::Ready || IS_RELOADING.load(SeqCst) {
             notify(&[EXTENSION]);
         }
         sleep(EXTEND_EVERY).await;

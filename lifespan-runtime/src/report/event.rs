@@ -59,7 +59,8 @@ pub enum Event<'a> {
     /// The stop has waited another 5 s for `requests`, for the tasks that it names, or for `handles`.
     #[non_exhaustive]
     SlowStop { waiting_for: &'a str, elapsed: Duration },
-    /// An acquire or a task has failed, and is tried again after `delay`.
+    /// An acquire with `retry`, or a task, has failed and is tried again after `delay`. A failed
+    /// attempt in the background is a `Setback`.
     #[non_exhaustive]
     Retry { failure: &'a Failure, delay: Duration },
     /// A reload begins: of the `whole` service, or for some field's timer or stream.

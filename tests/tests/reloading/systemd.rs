@@ -117,3 +117,14 @@ async fn a_fields_own_timer_is_not_a_reload_of_the_unit() {
     assert_eq!(systemd.next().await, READY);
     assert!(systemd.next().await.starts_with("STOPPING=1\n"));
 }
+
+#[tokio::test]
+async fn a_slow_reload_keeps_extending_the_timeout() {
+    let systemd = Systemd::new();
+    let service = systemd.start().await;
+    service.hang_up();
+    systemd.reloading().await;
+    let mut message = Vec::with_capacity(256);
+    soon("an extension", systemd.socket.recv_buf(&mut message)).await.unwrap();
+    assert!(message.starts_with(b"EXTEND_TIMEOUT_USEC"));
+}
