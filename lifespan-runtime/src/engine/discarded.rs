@@ -26,12 +26,12 @@ pub(super) struct Discarded(Arc<Mutex<List>>);
 
 #[derive(Default)]
 struct List {
-    attempts: Slab<Progress>,
+    attempts: Slab<Leftover>,
     /// Tells them that the field's time to release is up.
     out_of_time: Option<CancellationToken>,
 }
 
-struct Progress {
+struct Leftover {
     /// None of its steps is in progress any more.
     settled: CancellationToken,
     ended: CancellationToken,
@@ -43,7 +43,7 @@ struct Progress {
     unreported_since: Option<Instant>,
 }
 
-impl Progress {
+impl Leftover {
     /// One clone of the cell is the attempt's own, and so is another while its check runs.
     fn is_held(&self) -> bool {
         self.settled.is_cancelled()
@@ -62,7 +62,7 @@ pub(super) struct Unwinding {
 impl Unwinding {
     /// Waits for its release, unless that has to wait for a thread that is blocked.
     pub(super) async fn unwound(self) {
-        let is_held = || self.list.0.lock().attempts.get(self.key).is_some_and(Progress::is_held);
+        let is_held = || self.list.0.lock().attempts.get(self.key).is_some_and(Leftover::is_held);
         if timeout(PATIENCE, self.settled.cancelled()).await.is_ok() && !is_held() {
             self.ended.cancelled().await;
         }
@@ -74,7 +74,7 @@ impl Discarded {
     pub(super) fn add(&self, mut attempt: Attempt, limit: Limit) -> Unwinding {
         attempt.reporter.discarded = true;
         attempt.abandon();
-        let progress = Progress {
+        let progress = Leftover {
             settled: CancellationToken::new(),
             ended: CancellationToken::new(),
             cell: attempt.cell.as_ref().map(Arc::downgrade),
@@ -126,7 +126,7 @@ impl Discarded {
     }
 
     pub(super) fn any_is_held(&self) -> bool {
-        self.count(Progress::is_held) > 0
+        self.count(Leftover::is_held) > 0
     }
 
     /// Whether one of those has waited for `patience`, and this has not said so before.
@@ -142,7 +142,7 @@ impl Discarded {
         self.count(|it| it.has_teardown && it.is_held() && it.unreported_since.is_some()) > 0
     }
 
-    fn count(&self, counts: impl Fn(&Progress) -> bool) -> usize {
+    fn count(&self, counts: impl Fn(&Leftover) -> bool) -> usize {
         self.0.lock().attempts.iter().filter(|(_, attempt)| counts(attempt)).count()
     }
 

@@ -61,8 +61,12 @@ impl Life<'_> {
         engine.turns.begin_start();
         let is_up = self.start(triggers).await.unwrap_or_else(|(action, problem)| {
             self.attempt.abandon();
-            self.set(Status::Failing);
-            self.fields.reporter.fail(Some(id), action, problem);
+            if let Some(scope) = self.field.optional_in {
+                engine.go_on_without(scope, id, (action, problem));
+            } else {
+                self.set(Status::Failing);
+                self.fields.reporter.fail(Some(id), action, problem);
+            }
             false
         });
         engine.turns.owe(id, self.attempt.has_teardown(None));

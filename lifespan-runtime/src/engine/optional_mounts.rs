@@ -26,12 +26,27 @@ impl Engine {
         successors(plan[id].optional_in, around).any(|scope| self.is_absent(scope))
     }
 
+    /// For a failure in the start of the field `id`.
+    pub(super) fn go_on_without(&self, scope: ScopeId, id: FieldId, (action, problem): Failed) {
+        let (state, reporter) = (self.fields.plan.state_of(scope), &self.fields.reporter);
+        reporter.setback(
+            id,
+            action,
+            problem,
+            &format!("going on without `{}`", reporter.path(state)),
+        );
+        reporter.set_status(id, Status::Degraded);
+        self.turns.skip_to(state);
+    }
+
     /// It never returns.
     pub(super) async fn launch_as_mounts_arrive(&self, tasks: &mut Tasks) {
         let (plan, store) = (&self.fields.plan, &self.fields.store);
         let states = (0..plan.scopes.len()).map(|scope| plan.state_of(scope));
         let mut absent: Vec<_> = states.filter(|id| self.is_in_an_absent_mount(*id)).collect();
         absent.retain(|id| plan[*id].degrades());
+        // One may have arrived since the first launch.
+        tasks.launch(self);
         while !absent.is_empty() {
             let seen = absent.iter().map(|id| store.since(*id)).max().unwrap_or_default();
             store.replaced(&absent, seen).await;
@@ -46,13 +61,9 @@ impl Acquisition<'_> {
     /// Lets the parent go on without `scope`, and tries until the field is up or the stop comes.
     pub(super) async fn in_the_background(&mut self, scope: ScopeId, failed: Failed) -> Acquired {
         let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
-        let state = fields.plan.state_of(scope);
-        let next = format!("going on without `{}`", fields.plan[state].path);
         let (mut failed, mut delays) = (failed, fields.retry(id).delays());
-        self.engine.turns.skip_to(state);
         loop {
-            fields.reporter.setback(id, failed.0, failed.1, &next);
-            fields.reporter.set_status(id, Status::Degraded);
+            self.engine.go_on_without(scope, id, failed);
             // What it has taken is gone, so it cannot be tried again.
             let may_go_on = fields.plan[id].takes.is_empty();
             if !self.discard_and_wait(delays.next().unwrap_or_default()).await || !may_go_on {

@@ -97,7 +97,10 @@ impl Worker {
                 Err(problem) => problem,
             };
             if !field.restarts() && field.optional_in.is_some() && !stop.is_cancelled() {
-                return self.trouble.log(Action::Run, problem, "going on without it");
+                self.trouble.log(Action::Run, problem, "going on without it");
+                // It must not count as finished, or the tasks that are `after` it would begin.
+                let _unwell = self.trouble.unwell();
+                return stop.cancelled().await;
             }
             if !field.restarts() || stop.is_cancelled() {
                 return span.in_scope(|| self.reporter().fail(Some(self.id), Action::Run, problem));

@@ -9,11 +9,11 @@ use std::ops::Deref;
 
 use crate::step::{Deps, Stored};
 
-trait Source<T>: Send + Sync {
+trait HeldCell<T>: Send + Sync {
     fn get(&self) -> Option<&T>;
 }
 
-impl<T: Send + Sync> Source<T> for Stored<T> {
+impl<T: Send + Sync> HeldCell<T> for Stored<T> {
     fn get(&self) -> Option<&T> {
         Stored::or_arrived(self)
     }
@@ -23,7 +23,7 @@ impl<T: Send + Sync> Source<T> for Stored<T> {
 pub struct Field<T>(OptionalField<T>);
 
 /// An `Option` field. It has no `Deref`, which could only panic while the value is absent.
-pub struct OptionalField<T>(Box<dyn Source<T>>);
+pub struct OptionalField<T>(Box<dyn HeldCell<T>>);
 
 /// A field whose value the struct does not hold: a hook, or a per-request, taken or `_` field.
 pub struct NoAccessor<T>(PhantomData<fn() -> T>);

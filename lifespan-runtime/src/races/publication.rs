@@ -51,7 +51,6 @@ fn start() -> (Arc<Access>, Reservation, Link<App>) {
 /// Gives the old cells.
 fn publish(access: &Access, number: u32) -> Cells {
     let mut cells = cells(&access.fields, number);
-    access.slot.outdate();
     access.publish(&mut cells, None);
     cells
 }

@@ -60,6 +60,7 @@ impl Access {
 
     /// Makes `cells` current for links and steps alike, and gives the old cells in their place.
     pub(crate) fn publish(&self, cells: &mut Overlay, lost: Option<FieldId>) {
+        self.slot.outdate();
         self.fields.store.publish(cells, lost);
         self.slot.refresh();
         let newest = self.newest.lock().as_ref().and_then(Weak::upgrade);

@@ -43,7 +43,7 @@ static NEVER_AWAITED: LazyLock<Runtime> = LazyLock::new(|| {
 /// assert!(endless.await.unwrap_err().is_cancelled());
 /// # }).await }
 /// ```
-pub struct JoinHandle<R: Debug>(task::JoinHandle<Unread<R>>);
+pub struct JoinHandle<R: Debug>(task::JoinHandle<Unclaimed<R>>);
 
 impl<R: Debug> JoinHandle<R> {
     /// Cancels the work, which is no failure. Blocking work that has begun cannot be cancelled.
@@ -66,7 +66,7 @@ impl<R: Debug> Future for JoinHandle<R> {
     type Output = Result<R, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll_unpin(cx).map_ok(|mut unread| unread.output.take().expect("it is read once"))
+        self.0.poll_unpin(cx).map_ok(|mut result| result.output.take().expect("it is read once"))
     }
 }
 
@@ -77,7 +77,7 @@ impl<R: Debug> Debug for JoinHandle<R> {
 }
 
 /// What the work gave. tokio drops it unread if the [`JoinHandle`] is gone.
-struct Unread<R: Debug> {
+struct Unclaimed<R: Debug> {
     output: Option<R>,
     spawner: Spawner,
 }
@@ -90,12 +90,12 @@ struct Spawner {
 
 impl Spawner {
     /// A panic is reported at once, and still goes to the [`JoinHandle`].
-    fn ended<R: Debug>(self, caught: std::thread::Result<R>) -> Unread<R> {
+    fn ended<R: Debug>(self, caught: std::thread::Result<R>) -> Unclaimed<R> {
         let output = caught.unwrap_or_else(|panic| {
             self.failed(&Problem::describe_panic(&*panic));
             resume_unwind(panic)
         });
-        Unread { output: Some(output), spawner: self }
+        Unclaimed { output: Some(output), spawner: self }
     }
 
     fn failed(&self, error: &str) {
@@ -103,7 +103,7 @@ impl Spawner {
     }
 }
 
-impl<R: Debug> Drop for Unread<R> {
+impl<R: Debug> Drop for Unclaimed<R> {
     fn drop(&mut self) {
         self.output.iter().filter_map(error_in).for_each(|error| self.spawner.failed(&error));
     }
@@ -177,7 +177,7 @@ impl Origin {
     fn launch<R: Debug>(
         &self,
         site: CallSite,
-        spawn: impl FnOnce(Ticket, Option<Ticket>) -> task::JoinHandle<Unread<R>>,
+        spawn: impl FnOnce(Ticket, Option<Ticket>) -> task::JoinHandle<Unclaimed<R>>,
     ) -> JoinHandle<R> {
         let label = self.label(site);
         JoinHandle(self.owner.spawned.launch(label, |ticket| match &self.owner.of_this_run {

@@ -277,3 +277,22 @@ async fn a_new_value_that_dies_before_its_publication_fails_the_reload() {
         running.shutdown().await.unwrap();
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_optional_field_that_hangs_does_not_hold_up_the_healing_of_a_required_one() {
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[resource(acquire = connect(s, cx).await?, on_error = restart)]
+        broker: usize,
+        #[resource(acquire = s.step("cache").await?, on_error = degrade)]
+        cache: Option<()>,
+    }
+
+    let s = (0..9).fold(script(Takes(1000)).on("cache", Fails), |s, _| s.on("cache", Hangs));
+    let running = App::builder(s).start().await.unwrap();
+    sleep(secs(5)).await;
+    assert_eq!(*running.handle().broker(), 2);
+    running.shutdown().await.unwrap();
+}

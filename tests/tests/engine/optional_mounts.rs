@@ -110,3 +110,53 @@ async fn the_stop_gives_a_child_that_hangs_in_the_background_only_a_second() {
     assert!(s.elapsed() <= secs(2), "{}", s.timeline());
     assert_eq!(s.count("-client"), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_came_up_while_its_parent_was_still_starting_gets_its_tasks() {
+    #[lifespan]
+    struct Slow {
+        #[input]
+        s: Script,
+        #[mount(with = Search::builder(*s), on_error = degrade)]
+        search: Option<Search>,
+        #[hook(on_startup = sleep(secs(2)).await)]
+        warm_up: (),
+    }
+
+    let s = failing("+index", 1);
+    up_and_down(Slow::builder(s)).await.unwrap();
+    assert_eq!(s.count("run indexer"), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_cannot_be_tried_again_in_an_optional_child_only_degrades_it() {
+    #[lifespan]
+    struct Jobs {
+        #[input]
+        s: Script,
+        #[input]
+        ticket: u8,
+        #[task(run = { _ = (ticket, stop); s.step("migrate").await? }, once, take = [ticket])]
+        migrate: Task,
+        #[task(run = s.work("job", stop).await?, after = [migrate], when = s.step("when").await.map(|()| true)?)]
+        job: Task,
+    }
+
+    #[lifespan]
+    struct App {
+        #[input]
+        s: Script,
+        #[mount(with = Jobs::builder(*s, 1), on_error = degrade)]
+        jobs: Option<Jobs>,
+    }
+
+    for (step, field) in [("migrate", "jobs.migrate"), ("when", "jobs")] {
+        let s = failing(step, 1);
+        let running = App::builder(s).start().await.unwrap();
+        sleep(secs(10)).await;
+        let health = Handle::health(&running.handle()).await;
+        assert!(health.is_ready() && health.status(field) == Some(Status::Degraded), "{health:?}");
+        running.shutdown().await.unwrap();
+        assert_eq!(s.count("run job"), 0);
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::super::Engine;
 use super::super::record::Condition;
@@ -17,6 +17,9 @@ use crate::step::Overlay;
 /// A value that is lost this soon after its healing makes the next backoff start one step higher.
 /// Otherwise a server that accepts and hangs up would be called ten times a second.
 const SHORT_LIVED: Duration = Duration::from_secs(5);
+
+/// How long an attempt at an optional field may keep a required one waiting.
+const GIVES_WAY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(in crate::engine) struct Healing {
@@ -72,7 +75,12 @@ impl Engine {
         let is_well = self.records[id].state().condition == Condition::Well;
         let is_needed = !is_well || self.awaits_rebuild(id);
         self.healing.update(id, |backoff| backoff.due = None);
-        let failed = is_needed && Replacement::new(self).heal(id).await.is_err();
+        let failed = is_needed
+            && tokio::select! {
+                biased;
+                healed = Replacement::new(self).heal(id) => healed.is_err(),
+                () = self.a_required_field_is_due(), if self.fields.plan[id].degrades() => true,
+            };
         self.healing.update(id, |backoff| {
             if failed {
                 backoff.failures += 1;
@@ -81,6 +89,20 @@ impl Engine {
                 (backoff.failures, backoff.healed) = (0, Some(Instant::now()));
             }
         });
+    }
+
+    /// The service is not ready without that field, so a slow attempt at an optional one gives way.
+    async fn a_required_field_is_due(&self) {
+        let is_due = |(id, backoff): (&FieldId, &Backoff)| {
+            !self.fields.plan[*id].degrades()
+                && backoff.due.is_some_and(|due| due <= Instant::now())
+        };
+        loop {
+            sleep(GIVES_WAY_AFTER).await;
+            if self.healing.fields.lock().iter().any(is_due) {
+                return;
+            }
+        }
     }
 
     fn due(&self, id: FieldId, backoff: &Backoff) -> Instant {

@@ -239,7 +239,6 @@ impl<'e> Replacement<'e> {
             records[id].state().built_from.set(built_from.get());
         }
         if !self.attempts.is_empty() || lost.is_some() {
-            access.slot.outdate();
             access.publish(&mut self.staged, lost);
         }
 
