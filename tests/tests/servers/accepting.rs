@@ -131,6 +131,8 @@ async fn out_of_descriptors_for_long(column: Column, arguments: &[&str]) -> (Ser
     let service = with_64_descriptors(column, arguments).await;
     let calls = join_all((0..64).map(|_| service.begin("/answer/wait"))).await;
     service.wait_for("cannot accept connections").await;
+    // On a busy machine the requests follow their connections late, and a stop waits only 1 s.
+    service.wait_for_lines("request begins", 32).await;
     (service, calls)
 }
 
