@@ -134,7 +134,6 @@ async fn begin_with_chooses_the_statement() {
 }
 
 #[tokio::test]
-#[ignore = "the runtime does not yet tell an acquire that its request is over"]
 async fn a_client_that_leaves_gives_up_its_place_in_the_queue() {
     /// Each request's `with` holds a clone of `waiting` until its acquire is over.
     #[lifespan]

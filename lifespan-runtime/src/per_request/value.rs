@@ -17,6 +17,7 @@ use tracing::{Instrument, Span};
 use super::abandoned::unless_surplus;
 use super::shared::{Mention, Reader, SharedValue};
 use super::{Outcome, RequestHead};
+use crate::base::Stop;
 use crate::base::output::log;
 use crate::base::time::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
 use crate::base::tracker::Label;
@@ -85,7 +86,8 @@ impl RequestValue {
         let (this, acquired) = (value.clone(), value.acquired.clone().drop_guard());
         value.spawn_without_value(async move {
             let _acquired = acquired;
-            this.attempt(Action::Acquire, this.acquire(Args { supplied, ..Args::default() })).await;
+            let args = Args { supplied, stop: Some(Stop::new(&this.abandoned)), ..Args::default() };
+            this.attempt(Action::Acquire, this.acquire(args)).await;
         });
         value
     }
