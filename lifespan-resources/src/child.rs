@@ -19,6 +19,9 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Only the child itself can be waited for, and not the rest of its group.
 const POLL_EVERY: Duration = Duration::from_millis(10);
 
+/// One that ends this soon, as when its port is taken, has failed to start. So a reload keeps the old.
+const PROBATION: Duration = Duration::from_millis(200);
+
 /// Provides a [`Process`] that runs `program`.
 ///
 /// ```
@@ -90,7 +93,10 @@ impl Provider for ProcessProvider {
             stdout: Mutex::new(child.stdout.take()),
             stderr: Mutex::new(child.stderr.take()),
         };
-        let group = Group { id: Pid::from_raw(id.cast_signed()), leader: child, program };
+        let mut group = Group { id: Pid::from_raw(id.cast_signed()), leader: child, program };
+        if let Ok(end) = timeout(PROBATION, group.ended()).await {
+            return Err(end);
+        }
         cx.spawn(group.supervise(cx.stop(), self.grace));
         Ok(process)
     }
@@ -139,13 +145,18 @@ struct Group {
 }
 
 impl Group {
+    async fn ended(&mut self) -> BoxError {
+        match self.leader.wait().await {
+            Ok(status) => format!("{} has ended, with {status}", self.program).into(),
+            Err(error) => error.into(),
+        }
+    }
+
     async fn supervise(mut self, stop: Stop, grace: Duration) -> Result<(), BoxError> {
         tokio::select! {
             biased;
             () = &stop => {}
-            status = self.leader.wait() => {
-                return Err(format!("{} has ended, with {}", self.program, status?).into());
-            }
+            end = self.ended() => return Err(end),
         }
         let _ = killpg(self.id, Signal::SIGTERM);
         // A suspended process would not see the SIGTERM.

@@ -110,7 +110,24 @@ impl Provider for LogFileProvider {
         WIRING.ensure()?;
         let file = File::options().append(true).create(true).open(&self.path);
         let file = file.map_err(|error| format!("cannot open {}: {error}", self.path.display()))?;
-        let (queue, flush) = self.options.take()?.finish(file);
+        let (queue, flush) = self.options.take()?.finish(OrStderr(file));
         Ok(LogFile { _entry: FILES.add(Arc::new(queue)), _flush: flush })
+    }
+}
+
+/// tracing-appender discards a line that it cannot write, as on a full disk, without a word.
+struct OrStderr(File);
+
+impl Write for OrStderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write(line).or_else(|error| {
+            let text = String::from_utf8_lossy(line);
+            write!(io::stderr(), "cannot write the log file ({error}): {text}")?;
+            Ok(line.len())
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::{Client, ConnectOptions, Request, RequestErrorKind, ServerAddr};
+use futures_util::StreamExt;
 use lifespan::{BoxError, Cx, Provider};
 use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, timeout};
@@ -144,11 +145,21 @@ async fn deliver(client: &Client, limit: Duration) -> bool {
     }
     let statistics = client.statistics();
     let received = statistics.in_bytes.load(Relaxed);
-    let to_nobody = client.send_request(client.new_inbox(), Request::new().timeout(None));
-    match timeout(limit.saturating_sub(began.elapsed()), to_nobody).await {
-        Ok(Ok(_)) => true,
-        Ok(Err(error)) => error.kind() == RequestErrorKind::NoResponders,
-        // If this user may not use inboxes, the answer is an error that no request receives.
-        Err(_) => statistics.in_bytes.load(Relaxed) > received,
-    }
+    let answered = async {
+        // If someone listens to every subject, the server does not say that nobody does. Then our
+        // own copy of the message is the answer.
+        let inbox = client.new_inbox();
+        let Ok(mut echo) = client.subscribe(inbox.clone()).await else { return false };
+        tokio::select! {
+            Some(_) = echo.next() => true,
+            answer = client.send_request(inbox, Request::new().timeout(None)) => {
+                answer.err().is_none_or(|error| error.kind() == RequestErrorKind::NoResponders)
+            }
+        }
+    };
+    // If this user may not use inboxes, the answer is an error that no request receives.
+    let has_heard_anything = |_| statistics.in_bytes.load(Relaxed) > received;
+    timeout(limit.saturating_sub(began.elapsed()), answered)
+        .await
+        .unwrap_or_else(has_heard_anything)
 }

@@ -1,8 +1,11 @@
 //! A Redis connection that fails fast while the server is away, and then reconnects.
 
+use std::sync::Arc;
+
 use lifespan::{BoxError, Cx, Provider};
-use redis::Client;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
+use redis::{Client, ErrorKind};
+use tokio::sync::Notify;
 
 use crate::shared::{opaque_debug, url};
 
@@ -59,6 +62,8 @@ pub fn from_client(client: Client) -> ConnectionProvider {
 pub struct ConnectionProvider {
     client: Result<Client, String>,
     options: ConnectionManagerConfig,
+    /// The manager tries again only after an I/O error, so one refused password is its end.
+    refused: Arc<Notify>,
 }
 
 opaque_debug!(ConnectionProvider);
@@ -66,7 +71,8 @@ opaque_debug!(ConnectionProvider);
 impl ConnectionProvider {
     fn new(client: Result<Client, String>) -> Self {
         // Every command would wait through the backoff of the retries, which is over 6 s.
-        Self { client, options: ConnectionManagerConfig::new().set_number_of_retries(0) }
+        let options = ConnectionManagerConfig::new().set_number_of_retries(0);
+        Self { client, options, refused: Arc::default() }
     }
 
     /// Changes the manager's options. They are redis's defaults, but with no retries.
@@ -81,16 +87,29 @@ impl ConnectionProvider {
 impl Provider for ConnectionProvider {
     type Value = ConnectionManager;
 
-    async fn acquire(&self, _: &Cx<'static>) -> Result<ConnectionManager, BoxError> {
-        Ok(ConnectionManager::new_with_config(self.client.clone()?, self.options.clone()).await?)
+    async fn acquire(&self, cx: &Cx<'static>) -> Result<ConnectionManager, BoxError> {
+        let connection =
+            ConnectionManager::new_with_config(self.client.clone()?, self.options.clone()).await?;
+        let (refused, stop) = (self.refused.clone(), cx.stop());
+        cx.spawn(async move {
+            tokio::select! {
+                () = stop => Ok(()),
+                () = refused.notified() => Err("Redis has refused the password at a reconnect"),
+            }
+        });
+        Ok(connection)
     }
 
     async fn check(&self, connection: &ConnectionManager) -> Result<(), BoxError> {
         let (ping, mut connection) = (redis::cmd("PING"), connection.clone());
-        match ping.exec_async(&mut connection).await {
+        let result = match ping.exec_async(&mut connection).await {
             // That may be the result of an old attempt to reconnect. It has begun a new one.
-            Err(error) if error.is_io_error() => Ok(ping.exec_async(&mut connection).await?),
-            result => Ok(result?),
+            Err(error) if error.is_io_error() => ping.exec_async(&mut connection).await,
+            result => result,
+        };
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::AuthenticationFailed) {
+            self.refused.notify_one();
         }
+        Ok(result?)
     }
 }

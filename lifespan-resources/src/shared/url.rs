@@ -11,10 +11,16 @@ pub(crate) fn parse<T: FromStr<Err: Display>>(url: &str, schemes: &[&str]) -> Re
         return Err(invalid(format_args!("it must begin with {}://", schemes.join(":// or "))));
     };
     let after_host = rest.find(['/', '?', '#']).map_or("", |end| &rest[end..]);
-    // An option's value may have an `@`, as in `?user=name@server`.
-    let mut outside_values = after_host.split('&').filter_map(|part| part.split('=').next());
-    if outside_values.any(|part| part.contains('@')) {
-        return Err(invalid("it has an `@` after its host; percent-encode the password"));
+    let (path, query) = after_host.split_once('?').unwrap_or((after_host, ""));
+    let has_key = |option: &str, keys: &[&str]| keys.iter().any(|key| option.starts_with(key));
+    let is_misplaced =
+        |option: &str| option.contains('@') && !has_key(option, &["user=", "password=", "pass="]);
+    if path.contains('@') || query.split('&').any(is_misplaced) {
+        return Err(invalid("it has an `@` after its host; percent-encode that, and the password"));
+    }
+    // sqlx logs an option that it does not know, with its value.
+    if query.split('&').any(|option| has_key(option, &["sslpassword="])) {
+        return Err(invalid("`sslpassword` is not supported"));
     }
     url.parse().map_err(invalid)
 }

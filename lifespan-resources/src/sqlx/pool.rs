@@ -90,7 +90,10 @@ where
     O: ConnectOptions<Connection: Connection<Database = DB>>,
     DB: Database<Connection: Connection<Options = O>>,
 {
-    PoolProvider::new(Ok(options))
+    // SQLite's options have no getter for this.
+    let shows = |text| format!("{options:?}").contains(text);
+    let in_memory = DB::NAME == "SQLite" && (shows("in_memory: true") || shows(":memory:"));
+    PoolProvider { in_memory, ..PoolProvider::new(Ok(options)) }
 }
 
 /// A pool of sqlx; see [`pool`] for an example.

@@ -1,7 +1,7 @@
 //! A transaction for each request.
 
 use lifespan::{BoxError, Outcome, RequestProvider};
-use sqlx::{Database, Pool, SqlSafeStr, SqlStr, Transaction};
+use sqlx::{Database, Executor, Pool, SqlSafeStr, SqlStr, Transaction};
 use tracing::Instrument;
 
 use crate::shared::opaque_debug;
@@ -53,7 +53,10 @@ impl<DB: Database> TransactionProvider<DB> {
     }
 }
 
-impl<DB: Database> RequestProvider for TransactionProvider<DB> {
+impl<DB: Database> RequestProvider for TransactionProvider<DB>
+where
+    for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
+{
     type Value = Transaction<'static, DB>;
 
     const CANCEL_SAFE: bool = true;
@@ -67,10 +70,19 @@ impl<DB: Database> RequestProvider for TransactionProvider<DB> {
         Ok(tokio::spawn(begin.in_current_span()).await??)
     }
 
-    async fn release(&self, transaction: Self::Value, outcome: Outcome) -> Result<(), BoxError> {
-        match outcome.is_success() {
-            true => Ok(transaction.commit().await?),
-            false => Ok(transaction.rollback().await?),
+    async fn release(
+        &self,
+        mut transaction: Self::Value,
+        outcome: Outcome,
+    ) -> Result<(), BoxError> {
+        if !outcome.is_success() {
+            return Ok(transaction.rollback().await?);
         }
+        // After a failed statement, PostgreSQL answers a COMMIT with a rollback and no error. It
+        // refuses any other statement.
+        if DB::NAME == "PostgreSQL" {
+            (&mut *transaction).execute("select 1").await?;
+        }
+        Ok(transaction.commit().await?)
     }
 }

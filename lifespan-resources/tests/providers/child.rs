@@ -111,3 +111,17 @@ async fn a_missing_program_is_named_without_its_arguments() {
 
     assert_has(&report, "cannot run /absent/program: No such file");
 }
+
+#[tokio::test]
+async fn a_reload_to_one_that_ends_at_once_keeps_the_old() {
+    let started = std::sync::atomic::AtomicBool::new(false);
+    let script = move || match started.swap(true, std::sync::atomic::Ordering::SeqCst) {
+        false => shell("sleep 600"),
+        true => shell("exit 1"),
+    };
+    let running = one(script).start().await.unwrap();
+
+    assert_has(&reload(&running).await.unwrap_err().to_string(), "sh has ended");
+    assert!(is_alive(running.handle().value().id()));
+    running.shutdown().await.unwrap();
+}

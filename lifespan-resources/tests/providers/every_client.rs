@@ -115,6 +115,9 @@ async fn a_malformed_url_is_refused_without_its_password() {
             format!("{scheme}://test:s3cret@127.0.0.1:port"),
             format!("{scheme}://127.0.0.1:{port}/s3cret@{address}"),
             format!("{scheme}://127.0.0.1:{port}?s3cret@{address}"),
+            format!("{scheme}://127.0.0.1:{port}/s3cret=@{address}"),
+            format!("{scheme}://127.0.0.1:{port}?k=s3cret@{address}"),
+            format!("{scheme}://{address}?sslpassword=s3cret"),
             format!("other://test:s3cret@{address}"),
         ] {
             assert_no_password(&format!("{:?}", make(url.clone())));

@@ -71,3 +71,13 @@ async fn a_token_and_a_list_of_servers_are_taken_from_the_url() {
 
     assert_no_password("");
 }
+
+#[tokio::test]
+async fn a_listener_to_every_subject_does_not_fail_the_stop() {
+    let server = Server::nats().await;
+    let listener = start(server.url(), client).await;
+    let _all = listener.handle().value().subscribe(">").await.unwrap();
+    listener.handle().value().flush().await.unwrap();
+
+    start(server.url(), client).await.shutdown().await.unwrap();
+}

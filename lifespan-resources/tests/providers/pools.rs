@@ -107,3 +107,16 @@ async fn a_reload_closes_the_old_sqlite_pool_and_keeps_the_data() {
     sqlx::query("select * from notes").execute(running.handle().value()).await.unwrap();
     running.shutdown().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_database_in_memory_from_options_outlives_the_pools_connections() {
+    let options: SqliteConnectOptions = "sqlite::memory:".parse().unwrap();
+    let make = move || pool(options.clone()).options(|pool| pool.max_connections(1));
+    let running = one(make).start().await.unwrap();
+    let pool = running.handle().value().clone();
+    sqlx::query("create table notes (id int)").execute(&pool).await.unwrap();
+    pool.acquire().await.unwrap().close().await.unwrap();
+
+    sqlx::query("select * from notes").execute(&pool).await.unwrap();
+    running.shutdown().await.unwrap();
+}

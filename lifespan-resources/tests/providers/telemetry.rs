@@ -187,3 +187,20 @@ fn a_subscriber_of_the_programs_own_is_told_what_it_lacks() {
         assert_has(&read(log), "add `lifespan_resources::opentelemetry::layer()`");
     });
 }
+
+#[test]
+fn a_line_that_the_disk_refuses_goes_to_stderr() {
+    #[lifespan(module = full)]
+    struct Full {
+        #[resource(with = log_file::append("/dev/full"))]
+        _log: LogFile,
+    }
+
+    if std::env::var_os("TEST_RUNTIME").is_some() {
+        let run = Full::builder().scope(async |_| tracing::error!("the last words"));
+        return Runtime::new().unwrap().block_on(run).unwrap();
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    again.args(["--exact", std::thread::current().name().unwrap()]).env("TEST_RUNTIME", "any");
+    assert_has(&String::from_utf8(again.output().unwrap().stderr).unwrap(), "the last words");
+}

@@ -174,3 +174,15 @@ async fn a_client_that_leaves_gives_up_its_place_in_the_queue() {
     eventually(before, async || Arc::strong_count(&waiting)).await;
     service.stop().await;
 }
+
+#[tokio::test]
+async fn a_transaction_that_postgres_has_aborted_does_not_pass_for_committed() {
+    let server = Server::postgres().await;
+    let running = start(server.url(), postgres).await;
+    let provider = transaction(running.handle().value());
+    let mut tx = provider.acquire().await.unwrap();
+    sqlx::query("select 1 / 0").execute(&mut *tx).await.unwrap_err();
+
+    let error = provider.release(tx, lifespan::Outcome::Status(200)).await.unwrap_err();
+    assert_has(&error.to_string(), "aborted");
+}
