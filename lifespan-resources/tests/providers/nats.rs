@@ -73,11 +73,14 @@ async fn a_token_and_a_list_of_servers_are_taken_from_the_url() {
 }
 
 #[tokio::test]
-async fn a_listener_to_every_subject_does_not_fail_the_stop() {
+async fn a_listener_to_every_subject_does_not_hold_up_the_stop() {
     let server = Server::nats().await;
     let listener = start(server.url(), client).await;
     let _all = listener.handle().value().subscribe(">").await.unwrap();
     listener.handle().value().flush().await.unwrap();
 
-    start(server.url(), client).await.shutdown().await.unwrap();
+    let running = start(server.url(), |url| client(url).flush_timeout(PATIENCE)).await;
+    let began = tokio::time::Instant::now();
+    running.shutdown().await.unwrap();
+    assert!(began.elapsed() < PATIENCE / 4);
 }
