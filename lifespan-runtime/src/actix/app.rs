@@ -47,7 +47,7 @@ where
     T: Endpoint<B>,
     B: MessageBody + 'static,
 {
-    let per_request = link.slot.access().is_none_or(|run| run.fields.plan.has_per_request_fields());
+    let per_request = link.slot.access().is_none_or(|run| run.fields.plan.needs_request_scope());
     app.app_data(link).app_data(Root::new(link)).wrap_fn(move |request, service| {
         if per_request {
             Either::Left(Box::pin(per_request::call(request, service)))

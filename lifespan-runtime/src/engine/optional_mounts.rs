@@ -43,15 +43,13 @@ impl Engine {
     pub(super) async fn launch_as_mounts_arrive(&self, tasks: &mut Tasks) {
         let (plan, store) = (&self.fields.plan, &self.fields.store);
         let states = (0..plan.scopes.len()).map(|scope| plan.state_of(scope));
-        let mut absent: Vec<_> = states.filter(|id| self.is_in_an_absent_mount(*id)).collect();
-        absent.retain(|id| plan[*id].degrades());
-        // One may have arrived since the first launch.
-        tasks.launch(self);
-        while !absent.is_empty() {
-            let seen = absent.iter().map(|id| store.since(*id)).max().unwrap_or_default();
-            store.replaced(&absent, seen).await;
-            absent.retain(|id| self.is_in_an_absent_mount(*id));
+        let mut awaited: Vec<_> = states.filter(|id| plan[*id].degrades()).collect();
+        // The launch comes before the wait, since a mount may have arrived already.
+        while !awaited.is_empty() {
             tasks.launch(self);
+            awaited.retain(|id| self.is_in_an_absent_mount(*id));
+            let seen = awaited.iter().map(|id| store.since(*id)).max().unwrap_or_default();
+            store.replaced(&awaited, seen).await;
         }
         pending().await
     }

@@ -49,7 +49,7 @@ impl Group {
         let (access, control) = (&self.access, &self.control);
         while let Some(spec) = self.unbound.pop_front() {
             let (fields, slot, probes) = (&access.fields, access.slot, spec.only_probes);
-            let scoped = !probes && fields.plan.has_per_request_fields();
+            let scoped = !probes && fields.plan.needs_request_scope();
             let context =
                 ServerContext::new(fields.reporter.clone(), control.clone(), probes, scoped);
             let bind = caught(async move { (spec.bind)(slot, context).await });

@@ -120,7 +120,7 @@ impl Plan {
     }
 
     /// Whether requests have per-request values to release, or a generation to pin.
-    pub(crate) fn has_per_request_fields(&self) -> bool {
+    pub(crate) fn needs_request_scope(&self) -> bool {
         !self.replaceable.is_empty()
             || self.fields.iter().any(|field| matches!(field.role, Role::PerRequest))
     }
