@@ -4,11 +4,10 @@ mod server;
 
 use lifespan::server::RequestScope;
 use lifespan::{Link, ProbeServer, lifespan};
-use poem::error::ServiceUnavailable;
 use poem::web::Data;
 use poem::{Route, get, handler};
 
-use crate::server::PoemServer;
+use crate::server::{PoemServer, refusal};
 
 #[lifespan]
 struct App {
@@ -23,10 +22,9 @@ struct App {
 async fn hello(link: Data<&Link<App>>, scope: Data<&RequestScope>) -> poem::Result<String> {
     // Nothing here mentions `request`, so an empty head will do.
     let head = || poem::http::Request::new(()).into_parts().0;
-    let mut audit: app::Audit =
-        scope.per_request(**link, head).await.map_err(ServiceUnavailable)?;
+    let mut audit: app::Audit = scope.per_request(**link, head).await.map_err(refusal)?;
     audit.push("greeted");
-    Ok(format!("Hello from {}\n", link.get().map_err(ServiceUnavailable)?.name()))
+    Ok(format!("Hello from {}\n", link.get().map_err(refusal)?.name()))
 }
 
 #[lifespan::main]

@@ -11,7 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use lifespan::server::{ScopedResponse, ServerContext, ServerSet, Socket};
-use lifespan::{Address, Lifespan, Link, Outcome, Peer, Servers};
+use lifespan::{Address, Lifespan, Link, Outcome, Peer, Reject, Servers, Unavailable};
 use poem::http::header::CONNECTION;
 use poem::http::uri::Scheme;
 use poem::http::{HeaderValue, StatusCode};
@@ -91,11 +91,26 @@ impl<A: Lifespan, E: Endpoint> Connection<A, E> {
     }
 }
 
+/// The response that lifespan's own extractors give for `error`: a 503, a 500, or a `Reject`.
+pub fn refusal(error: Unavailable) -> poem::Error {
+    let (head, body) = error.to_http().into_parts();
+    let mut response = Response::builder().status(head.status).body(body);
+    *response.headers_mut() = head.headers;
+    let mut refusal = poem::Error::from_response(response);
+    if let Some(reject) = head.extensions.get::<Reject>() {
+        refusal.set_data(reject.clone());
+    }
+    refusal
+}
+
 struct Scoped(Response);
 
 impl ScopedResponse for Scoped {
     fn outcome(&self) -> Outcome {
-        Outcome::Status(self.0.status().as_u16())
+        match self.0.extensions().get::<Reject>() {
+            Some(_) => Outcome::Rejected(self.0.status().as_u16()),
+            None => Outcome::Status(self.0.status().as_u16()),
+        }
     }
 
     fn into_failure(self) -> Self {

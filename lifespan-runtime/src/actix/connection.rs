@@ -14,6 +14,7 @@ use actix_service::boxed::{self, BoxService};
 use actix_service::{ServiceFactory, fn_service};
 use tokio_util::sync::CancellationToken;
 
+use super::half_close::SharedTransport;
 use super::protocol::Sniffed;
 use super::respond::{ConnectionState, WorkerApp};
 use super::settings::ActixSettings;
@@ -57,6 +58,7 @@ impl HttpServices {
         actix: &ActixSettings,
     ) -> Result<BoxService<Io, (), DispatchError>, BoxError> {
         let limits = app.settings.limits.clone();
+        let on_connect = actix.on_connect.clone();
         let mut builder = HttpService::build();
         if let Some(bytes) = actix.write_buffer {
             builder = builder.h1_write_buffer_size(bytes);
@@ -72,14 +74,16 @@ impl HttpServices {
             // `drive` has the timeouts.
             .client_request_timeout(Duration::ZERO)
             .client_disconnect_timeout(actix.linger)
-            .h1_allow_half_closed(limits.half_close)
+            // `SharedTransport` finds out whether such a client has left.
+            .h1_allow_half_closed(true)
             .h2_max_concurrent_streams(limits.http2.streams.unwrap_or(HTTP2_STREAMS))
             .h2_max_header_list_size(limits.http2.header_bytes.unwrap_or(HTTP2_HEADER_BYTES))
             .graceful_shutdown_signal(move || {
                 let signal = signal.clone();
                 poll_fn(move |_| if signal.get() { Poll::Ready(()) } else { Poll::Pending })
             })
-            .on_connect_ext(|io: &Sniffed, data| {
+            .on_connect_ext(move |io: &Sniffed, data| {
+                on_connect.iter().for_each(|on_connect| on_connect(&io.data.0, data));
                 data.insert(io.data.0.clone());
                 data.insert(io.data.1.clone());
             })
@@ -95,18 +99,31 @@ impl HttpServices {
     }
 
     pub(super) async fn serve(self: Rc<Self>, socket: Box<dyn Socket>, peer: Peer) {
-        let activity = Activity::new(self.app.context.clone(), self.app.settings.limits.clone());
+        let activity =
+            Activity::new(self.app.context.clone(), self.app.settings.limits_for(&*socket));
+        let answering = Rc::new(Cell::new(false));
         let (gone, read_ahead) = (CancellationToken::new(), Rc::default());
-        let client = ConnectionState { activity: activity.clone(), gone: gone.clone(), read_ahead };
+        let client = ConnectionState {
+            activity: activity.clone(),
+            gone: gone.clone(),
+            read_ahead,
+            answering: answering.clone(),
+        };
         let _gone = gone.drop_guard();
         let Some((socket, peer)) = self.app.settings.open(socket, peer, &activity).await else {
             return;
         };
         let serving = async {
             let address = peer.remote_addr();
-            let (socket, protocol) = Sniffed::new(socket, (peer, client)).await?;
+            let transport = SharedTransport::new(socket);
+            let (socket, protocol) = Sniffed::new(transport.clone(), (peer, client)).await?;
+            let drops_abandoned = protocol == Protocol::Http1 && !activity.limits.half_close;
             let service = if protocol == Protocol::Http2 { &self.http2 } else { &self.http1 };
-            service.call((socket, protocol, address)).await
+            tokio::select! {
+                biased;
+                served = service.call((socket, protocol, address)) => served,
+                () = transport.client_left(&answering), if drops_abandoned => Ok(()),
+            }
         };
         let connection = Connection { serving, closing: false, signal: &self.shutting_down };
         drive(pin!(connection), &activity).await;

@@ -31,6 +31,7 @@ mod app;
 mod connection;
 mod download;
 mod extract;
+mod half_close;
 mod per_request;
 mod protocol;
 mod reset;

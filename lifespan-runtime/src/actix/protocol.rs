@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use actix_http::Protocol;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::half_close::SharedTransport;
 use super::respond::ConnectionState;
-use crate::http::connection::Transport;
 use crate::server::{Peer, write_to};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
@@ -18,7 +18,7 @@ const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2";
 const FIRST_READ: usize = 1024;
 
 pub(super) struct Sniffed {
-    socket: Transport,
+    socket: SharedTransport,
     unread: Vec<u8>,
     /// actix-http takes a connection's data only from its socket.
     pub(super) data: (Peer, ConnectionState),
@@ -26,7 +26,7 @@ pub(super) struct Sniffed {
 
 impl Sniffed {
     pub(super) async fn new(
-        mut socket: Transport,
+        mut socket: SharedTransport,
         data: (Peer, ConnectionState),
     ) -> io::Result<(Self, Protocol)> {
         let mut unread = vec![0; FIRST_READ];

@@ -16,7 +16,7 @@ use super::app::Service;
 use super::download::{Download, InFlight, StreamTask};
 use super::{reset, upload};
 use crate::http::connection::{Activity, RequestLine};
-use crate::http::probes::Probe;
+use crate::http::probes::{Probe, RETRY_SOON};
 use crate::http::settings::ConnectionSettings;
 use crate::report::Problem;
 use crate::server::ServerContext;
@@ -35,6 +35,8 @@ pub(super) struct ConnectionState {
     pub(super) gone: CancellationToken,
     /// The bytes that `reset::watch` holds for all of its streams.
     pub(super) read_ahead: Rc<Cell<usize>>,
+    /// On HTTP/1, whether a handler has yet to give its response.
+    pub(super) answering: Rc<Cell<bool>>,
 }
 
 impl WorkerApp {
@@ -46,6 +48,9 @@ impl WorkerApp {
         let http2 = request.version() == Version::HTTP_2;
         let line = (request.method().clone(), request.uri().clone());
         let in_flight = InFlight::new(&client.activity, http2, line);
+        let only_probes = client.activity.limits.only_probes;
+        let answering = client.answering.clone();
+        answering.set(true);
         let mut stream = http2.then(|| client.clone()).map(|client| StreamTask {
             gone: client
                 .gone
@@ -58,7 +63,7 @@ impl WorkerApp {
         upload::bound(&mut request, self.settings.limits.upload(http2));
 
         async move {
-            let handler = AssertUnwindSafe(self.route(request)).catch_unwind();
+            let handler = AssertUnwindSafe(self.route(request, only_probes)).catch_unwind();
             let handled = match &mut stream {
                 None => Some(handler.await),
                 Some(stream) => tokio::select! {
@@ -67,6 +72,7 @@ impl WorkerApp {
                     handled = handler => Some(handled),
                 },
             };
+            answering.set(false);
             let answered = handled.is_some();
             let response = handled.and_then(|handled| {
                 handled.map_err(|panic| in_flight.log_failure(&Problem::panic(panic))).ok()
@@ -86,9 +92,13 @@ impl WorkerApp {
 
     /// Takes the `Rc`, so that the app, which may hold handles, is dropped before the stream's
     /// `WorkGuard` lets the stop go on.
-    async fn route(self: Rc<Self>, request: Request) -> Response<BoxBody> {
+    async fn route(self: Rc<Self>, request: Request, only_probes: bool) -> Response<BoxBody> {
         match self.settings.probe(request.method().as_str(), request.path()) {
             Some(probe) => Box::pin(self.answer(probe)).await,
+            None if only_probes => {
+                let mut refusal = Response::build(StatusCode::SERVICE_UNAVAILABLE);
+                refusal.insert_header(RETRY_SOON).finish().map_into_boxed_body()
+            }
             None => self.service.call(request).await.unwrap_or_else(Response::from),
         }
     }

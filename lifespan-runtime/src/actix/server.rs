@@ -1,11 +1,12 @@
 //! The public server: the shared accept loop, dealing connections out to workers.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::App;
 use actix_web::body::MessageBody;
-use actix_web::dev::AppConfig;
+use actix_web::dev::{AppConfig, Extensions};
 use futures_util::future::try_join_all;
 
 use super::app::{self, Endpoint, Factory};
@@ -15,7 +16,7 @@ use crate::http::connection::limits::finite;
 use crate::http::setters::shared_setters;
 use crate::http::settings::{HttpSettings, MakeService, at_address, from_state};
 use crate::report::BoxError;
-use crate::server::{Address, Listening, ServerContext, ServerSet, Servers};
+use crate::server::{Address, Listening, Peer, ServerContext, ServerSet, Servers};
 use crate::state::{Handle, Lifespan, Link};
 
 /// An actix-web server for [`Builder::serve`](crate::Builder::serve), in place of `HttpServer`; the
@@ -144,6 +145,28 @@ impl<A: Lifespan> Server<A> {
     /// ```
     pub fn server_hostname(mut self, host: impl Into<String>) -> Self {
         self.actix.hostname = Some(host.into());
+        self
+    }
+
+    /// Calls `connected` once for each connection, after its TLS handshake. Handlers find what it
+    /// inserts with `HttpRequest::conn_data`, where the [`Peer`] always is.
+    ///
+    /// ```
+    /// # #[lifespan::lifespan] struct AppState {}
+    /// struct Opened(std::time::Instant);
+    ///
+    /// # fn main() {
+    /// # let server = lifespan::actix::Server::<AppState>::new("127.0.0.1:0", actix_web::App::new);
+    /// let server = server.on_connect(|_peer, data| {
+    ///     data.insert(Opened(std::time::Instant::now()));
+    /// });
+    /// # }
+    /// ```
+    pub fn on_connect(
+        mut self,
+        connected: impl Fn(&Peer, &mut Extensions) + Send + Sync + 'static,
+    ) -> Self {
+        self.actix.on_connect = Some(Arc::new(connected));
         self
     }
 

@@ -1,18 +1,25 @@
 //! The settings that only actix-web has.
 
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
+use actix_web::dev::Extensions;
+
 use crate::http::connection::limits::{HttpVersion, Limits};
+use crate::server::Peer;
 
 /// As many as one tokio runtime may have. The workers' runtimes divide them.
 const BLOCKING_THREADS: usize = 512;
+
+type OnConnect = Arc<dyn Fn(&Peer, &mut Extensions) + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct ActixSettings {
     pub(super) workers: usize,
     pub(super) blocking_threads: Option<usize>,
     pub(super) hostname: Option<String>,
+    pub(super) on_connect: Option<OnConnect>,
     pub(super) write_buffer: Option<usize>,
     /// The time for a client to stop sending a body that nobody reads, so that it gets the response
     /// and not a reset.
@@ -25,6 +32,7 @@ impl Default for ActixSettings {
             workers: std::thread::available_parallelism().map_or(1, NonZero::get),
             blocking_threads: None,
             hostname: None,
+            on_connect: None,
             write_buffer: None,
             linger: Duration::from_secs(1),
         }

@@ -12,8 +12,9 @@ use actix_web::dev::ServiceRequest;
 use actix_web::web::Bytes;
 use futures_util::{StreamExt, stream};
 
+use super::respond::ConnectionState;
 use crate::http::connection::UploadTimer;
-use crate::per_request::upload::{Kind, SharedBody, Source};
+use crate::per_request::upload::{Kind, SharedBody, Source, UPLOAD_TIMEOUT};
 
 pub(super) fn bound(request: &mut Request, limit: Duration) {
     // After an upgrade the body is the socket.
@@ -41,7 +42,9 @@ pub(super) fn share(request: &mut ServiceRequest) {
     if matches!(payload, Payload::None) {
         return;
     }
-    let body = SharedBody::new(payload, kind);
+    let ours = request.conn_data::<ConnectionState>().map(|client| &client.activity);
+    let timeout = ours.map_or(UPLOAD_TIMEOUT, |it| it.limits.upload(it.http2.get()));
+    let body = SharedBody::new(payload, kind, timeout);
     request.extensions_mut().insert(body.unread());
     let payload = Box::pin(stream::poll_fn(move |cx| body.poll_piece(cx)));
     request.set_payload(Payload::Stream { payload });

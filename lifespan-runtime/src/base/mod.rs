@@ -1,6 +1,7 @@
 //! Building blocks that know nothing of fields, handles or servers.
 
 pub(crate) mod output;
+pub(crate) mod stall;
 mod stop;
 pub(crate) mod sync;
 pub(crate) mod time;

@@ -5,7 +5,8 @@
 macro_rules! limit_setters {
     ($example:literal) => {
         /// Caps this server's open connections. At the cap new clients wait, and idle connections
-        /// are closed for them.
+        /// are closed for them. If the connections stay busy and the server has probes, it answers
+        /// those on a few spare connections, and 503 to the other new clients.
         ///
         /// By default a server may have 25,000 for each core, and all servers together leave a
         /// quarter of the free file descriptors to the rest of the process. This replaces both.
@@ -117,8 +118,9 @@ macro_rules! limit_setters {
             self
         }
 
-        /// Limits a pause in a request's body that declares its length. The default is 60 s, and
-        /// 11 minutes on HTTP/2, where another request's unread body can keep a client waiting.
+        /// Limits a pause in a request's body that declares its length, and in any body for which a
+        /// per-request field waits or is acquired early. The default is 60 s, and 11 minutes on
+        /// HTTP/2, where another request's unread body can keep a client waiting.
         ///
         /// ```
         /// # use std::time::Duration;
@@ -196,8 +198,10 @@ macro_rules! limit_setters {
             self
         }
 
-        /// Answers an HTTP/1 client that has closed its sending side. Such a client looks like one
-        /// that has gone, so handlers then run on, and commit, after their clients have left.
+        /// Takes an HTTP/1 client that has closed its sending side to be still waiting. One that has
+        /// left looks the same, so handlers then run on, and commit, after their clients have left.
+        ///
+        /// actix-web's server tells the two apart, and answers a half-closed client without this.
         ///
         /// ```
         /// # #[lifespan::lifespan] struct App {}

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::server::ServerContext;
 
+/// The header of the 503 for a request that is no probe, on a connection that is only for probes.
+pub(crate) const RETRY_SOON: (&str, &str) = ("retry-after", "1");
+
 #[derive(Clone)]
 pub(crate) struct ProbePaths {
     pub(crate) live: String,

@@ -54,7 +54,7 @@ macro_rules! shared_setters {
         }
 
         /// Calls `listening` with the bound TCP address, which is how to learn the port after
-        /// asking for 0.
+        /// asking for 0. Of several addresses it gets the first.
         ///
         /// ```
         /// # #[lifespan::lifespan] struct App {}

@@ -15,7 +15,7 @@ use crate::report::BoxError;
 #[cfg(feature = "_hyper")]
 use crate::server::ForeignListener;
 use crate::server::{
-    AcceptSettings, Address, ListenSocket, Listening, Peer, ServerContext, Socket,
+    AcceptSettings, Address, ListenSocket, Listening, Occupant, Peer, ServerContext, Socket,
 };
 use crate::state::{Handle, Lifespan, Link};
 
@@ -97,6 +97,7 @@ pub(crate) struct HttpSettings {
 pub(crate) struct ConnectionSettings {
     probes: Option<ProbePaths>,
     pub(crate) limits: Arc<Limits>,
+    spare_limits: Arc<Limits>,
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<Arc<Tls>>,
 }
@@ -110,6 +111,7 @@ impl HttpSettings {
         Ok(ConnectionSettings {
             probes: self.probes.clone(),
             limits: Arc::new(self.limits.clone()),
+            spare_limits: Arc::new(self.limits.for_spare_seats()),
             #[cfg(feature = "tls")]
             tls: self.tls.build(self.limits.only)?,
         })
@@ -117,7 +119,7 @@ impl HttpSettings {
 
     /// Calls `serve` with each connection that `socket` accepts.
     pub(crate) fn listen(
-        self,
+        mut self,
         socket: ListenOn<ListenSocket>,
         context: ServerContext,
         serve: impl FnMut(Box<dyn Socket>, Peer) + Send + 'static,
@@ -125,6 +127,7 @@ impl HttpSettings {
         if let Some((on_listen, address)) = self.on_listen.zip(socket.local_addr()) {
             on_listen(address);
         }
+        self.accept.answers_probes |= self.probes.is_some();
         let context = context.accepting(self.accept);
         match socket {
             ListenOn::Socket(socket) => socket.serve(context, serve),
@@ -135,6 +138,11 @@ impl HttpSettings {
 }
 
 impl ConnectionSettings {
+    pub(crate) fn limits_for(&self, socket: &dyn Socket) -> Arc<Limits> {
+        let is_spare = socket.seat().is_some_and(|seat| seat.is_spare());
+        Arc::clone(if is_spare { &self.spare_limits } else { &self.limits })
+    }
+
     /// Makes an accepted socket ready for HTTP. `None` if its TLS handshake fails.
     pub(crate) async fn open(
         &self,
@@ -143,6 +151,10 @@ impl ConnectionSettings {
         activity: &Arc<Activity>,
     ) -> Option<(Transport, Peer)> {
         activity.belongs_to_this_task().await;
+        if activity.limits.only_probes {
+            // Now, so that even a response that is ready at once ends the connection.
+            activity.retire();
+        }
         let socket = Watched::new(socket, activity.clone());
         #[cfg(feature = "tls")]
         let (socket, peer) = tls::open(socket, peer, self.tls.as_deref()).await?;

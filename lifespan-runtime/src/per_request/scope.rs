@@ -5,10 +5,9 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::release::{ScopedResponse, Used};
-use super::upload::{ReadAhead, Source};
+use super::upload::{ReadAhead, Source, Turn};
 use super::value::{Loan, Mentions, RequestValue};
 use super::{PerRequest, RequestHead};
 use crate::base::sync::Mutex;
@@ -147,7 +146,7 @@ impl RequestScope {
     fn value(
         &self,
         lease: Arc<Lease<()>>,
-        turn: Option<OwnedSemaphorePermit>,
+        turn: Option<Turn>,
         head: impl FnOnce() -> RequestHead,
     ) -> Result<RequestValue, Reason> {
         let mut used = self.0.used.lock();

@@ -4,16 +4,15 @@
 //! `Json` would hold a connection for as long as its client takes to send.
 
 use std::future::{pending, poll_fn};
-use std::io::{self, ErrorKind};
-use std::pin::pin;
+use std::io;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
+use crate::base::stall::Stall;
 use crate::base::sync::Mutex;
 use crate::state::Queue;
 
@@ -27,8 +26,8 @@ const LARGEST_LIMIT: usize = 16 * 1024 * 1024;
 /// How long a [`Kind::Unknown`] body is waited for in any case.
 const UNKNOWN_WAIT: Duration = Duration::from_secs(1);
 
-/// For the next bytes. The route's own timeout for the body is not running yet.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// The default of a server's `upload_timeout`, and the limit under a server that is not ours.
+pub(crate) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Parts of the media types whose messages are meant to be handled as they come.
 const STREAMS: &[&str] =
@@ -77,7 +76,18 @@ pub(crate) trait Source {
 pub(crate) struct SharedBody<S: Source>(Arc<Shared<S>>);
 
 /// Travels in the request's extensions. Weak, so that a body that the handler drops is gone.
-pub(crate) struct Unread<S: Source>(Weak<Shared<S>>);
+pub(crate) struct Unread<S: Source> {
+    shared: Weak<Shared<S>>,
+    /// For a layer that shares the body anew.
+    pub(crate) timeout: Duration,
+}
+
+/// A field's one turn to be acquired for a request whose body has not ended.
+pub(super) struct Turn {
+    _permit: OwnedSemaphorePermit,
+    /// Keeps the body's pauses limited, or a silent client could have the turn for ever.
+    _timed: Arc<()>,
+}
 
 /// An extractor's wait for the body.
 pub(crate) struct ReadAhead<S: Source> {
@@ -99,21 +109,26 @@ struct Buffer<S: Source> {
     last: Option<S::Piece>,
     source: S,
     ended: bool,
-    /// Counts pieces, to tell a slow client from a stalled one.
-    received: u64,
+    /// A pause of `timeout` fails the body, but only while an extractor's wait or a [`Turn`] keeps
+    /// `timed` alive. After the response head, a stream may be quiet for as long as it likes.
+    timed: Weak<()>,
+    timeout: Duration,
+    stall: Stall,
     // `source` remembers only the waker of its latest poll, so each side wakes the other.
     handler: Option<Waker>,
     extractor: Option<Waker>,
 }
 
 impl<S: Source> SharedBody<S> {
-    pub(crate) fn new(source: S, kind: Kind) -> Self {
+    pub(crate) fn new(source: S, kind: Kind, timeout: Duration) -> Self {
         let buffer = Buffer {
             ahead: Vec::new(),
             last: None,
             source,
             ended: false,
-            received: 0,
+            timed: Weak::new(),
+            timeout,
+            stall: Stall::default(),
             handler: None,
             extractor: None,
         };
@@ -121,7 +136,7 @@ impl<S: Source> SharedBody<S> {
     }
 
     pub(crate) fn unread(&self) -> Unread<S> {
-        Unread(Arc::downgrade(&self.0))
+        Unread { shared: Arc::downgrade(&self.0), timeout: self.0.buffer.lock().timeout }
     }
 
     pub(crate) fn poll_piece(&self, cx: &mut Context<'_>) -> Poll<Option<S::Piece>> {
@@ -162,7 +177,7 @@ impl<S: Source> Unread<S> {
         &self,
         route_limit: impl FnOnce() -> Option<usize>,
     ) -> Option<ReadAhead<S>> {
-        let shared = self.0.upgrade().filter(|shared| !shared.waited.initialized())?;
+        let shared = self.shared.upgrade().filter(|shared| !shared.waited.initialized())?;
         let limit = route_limit().filter(|&limit| limit <= LARGEST_LIMIT).unwrap_or(USUAL_LIMIT);
         Some(ReadAhead { shared, limit })
     }
@@ -170,20 +185,24 @@ impl<S: Source> Unread<S> {
 
 impl<S: Source> Clone for Unread<S> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { shared: self.shared.clone(), timeout: self.timeout }
     }
 }
 
 impl<S: Source> ReadAhead<S> {
     /// Waits until the body has ended or passed the limit. A body that may be a stream also goes
     /// ahead when it has its turn, which this then gives.
-    pub(super) async fn wait(self, queue: &Queue) -> Option<OwnedSemaphorePermit> {
+    pub(super) async fn wait(self, queue: &Queue) -> Option<Turn> {
         let mut turn = None;
         let wait = async || {
+            let timed = Arc::new(());
+            self.shared.buffer.lock().timed = Arc::downgrade(&timed);
             tokio::select! {
                 biased;
-                () = self.read() => {}
-                place = self.turn(queue) => turn = place,
+                () = poll_fn(|cx| self.shared.buffer.lock().poll_fill(self.limit, cx)) => {}
+                permit = self.turn(queue) => {
+                    turn = permit.map(|permit| Turn { _permit: permit, _timed: timed });
+                }
             }
         };
         self.shared.waited.get_or_init(wait).await;
@@ -205,25 +224,6 @@ impl<S: Source> ReadAhead<S> {
         }
         queue.unfinished_body.clone().acquire_owned().await.ok()
     }
-
-    async fn read(&self) {
-        let (mut stall, mut seen) = (pin!(sleep(STALL_TIMEOUT)), 0);
-        poll_fn(|cx| {
-            let mut buffer = self.shared.buffer.lock();
-            if buffer.poll_fill(self.limit, cx).is_ready() {
-                return Poll::Ready(());
-            }
-            if std::mem::replace(&mut seen, buffer.received) != buffer.received {
-                stall.as_mut().reset(Instant::now() + STALL_TIMEOUT);
-            }
-            stall.poll_unpin(cx).map(|()| {
-                let why = format!("the client stalled for {STALL_TIMEOUT:?}");
-                buffer.last = Some(S::piece(Err(io::Error::new(ErrorKind::TimedOut, why))));
-                buffer.ended = true;
-            })
-        })
-        .await;
-    }
 }
 
 impl<S: Source> Drop for ReadAhead<S> {
@@ -234,8 +234,14 @@ impl<S: Source> Drop for ReadAhead<S> {
 
 impl<S: Source> Buffer<S> {
     fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Option<S::Piece>> {
-        let piece = std::task::ready!(self.source.poll_piece(cx));
-        self.received += 1;
+        let piece = self.source.poll_piece(cx);
+        let piece = if self.timed.strong_count() > 0 {
+            ready!(self.stall.bound(self.timeout, piece, cx))
+                .unwrap_or_else(|stalled| Some(S::piece(Err(stalled))))
+        } else {
+            self.stall = Stall::default();
+            ready!(piece)
+        };
         self.ended = piece.as_ref().is_none_or(|piece| S::data(piece).is_none());
         Poll::Ready(piece)
     }

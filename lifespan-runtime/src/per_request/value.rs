@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
-use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use tracing::{Instrument, Span};
 
 use super::abandoned::unless_surplus;
 use super::shared::{Mention, Reader, SharedValue};
+use super::upload::Turn;
 use super::{Outcome, RequestHead};
 use crate::base::Stop;
 use crate::base::output::log;
@@ -61,7 +62,7 @@ pub(super) struct Lent {
     mentions: Option<Mentions>,
     lease: Option<Arc<Lease<()>>>,
     /// The place in `Queue::unfinished_body`, if the request took it.
-    turn: Option<OwnedSemaphorePermit>,
+    turn: Option<Turn>,
 }
 
 impl RequestValue {
@@ -69,7 +70,7 @@ impl RequestValue {
     pub(super) fn begin(
         lease: Arc<Lease<()>>,
         mentions: Mentions,
-        turn: Option<OwnedSemaphorePermit>,
+        turn: Option<Turn>,
         head: impl FnOnce() -> RequestHead,
     ) -> Self {
         let (access, field) = (lease.origin.access().clone(), lease.origin.field);

@@ -106,4 +106,16 @@ impl Protocol for Grpc {
     fn internal_error(&self, request: &HeaderMap) -> Option<fn() -> Response> {
         is_grpc(request).then_some(|| internal().into_http())
     }
+
+    fn has_probes(&self) -> bool {
+        self.health.is_some()
+    }
+
+    fn is_probe(&self, request: &Request) -> bool {
+        self.has_probes() && health::is_check(request.uri())
+    }
+
+    fn unavailable(&self, request: &HeaderMap) -> Option<Response> {
+        is_grpc(request).then(|| Status::unavailable("too many connections").into_http())
+    }
 }

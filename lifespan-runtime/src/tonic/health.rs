@@ -23,6 +23,10 @@ pub(super) fn is_for(uri: &Uri) -> bool {
     uri.path().starts_with("/grpc.health.v1.Health/")
 }
 
+pub(super) fn is_check(uri: &Uri) -> bool {
+    uri.path() == "/grpc.health.v1.Health/Check"
+}
+
 pub(super) fn service(
     context: ServerContext,
     names: Arc<[&'static str]>,

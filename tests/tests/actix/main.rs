@@ -4,6 +4,7 @@ mod extractors;
 mod http2;
 mod per_request;
 mod serving;
+mod settings;
 mod stopping;
 mod support;
 mod workers;

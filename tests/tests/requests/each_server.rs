@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::middleware::DefaultHeaders;
 use actix_web::{HttpResponse, web};
@@ -85,6 +86,7 @@ async fn store(_: Arrived, _connection: app::Connection<'_>, body: Bytes) -> Vec
 fn router() -> Router<Link<App>> {
     Router::new()
         .route("/store", post(store))
+        .route("/layered", post(store).layer(PerRequestLayer))
         .route("/small", post(store).layer(DefaultBodyLimit::max(SMALL)))
         .route("/echo", post(async |_: app::Connection<'_>, body: Body| body))
         .route("/doomed", post(async |_: app::Doomed<'_>| (OF_THE_SUCCESS, OF_ANY_RESPONSE, "{}")))
@@ -135,6 +137,10 @@ pub struct Served {
 
 impl Served {
     pub async fn start(kind: Kind) -> Self {
+        Self::with_upload_timeout(kind, Duration::MAX).await
+    }
+
+    pub async fn with_upload_timeout(kind: Kind, limit: Duration) -> Self {
         let (events, pool) = (Events::default(), Arc::new(Semaphore::new(POOL)));
         let builder =
             App::builder(events.clone(), pool.clone()).stop_on(std::future::pending::<()>());
@@ -144,12 +150,12 @@ impl Served {
         match kind {
             Kind::Axum => {
                 let axum = lifespan::axum::Server::new("127.0.0.1:0", router());
-                server.spawn(builder.serve(axum.on_listen(tell)))
+                server.spawn(builder.serve(axum.upload_timeout(limit).on_listen(tell)))
             }
             Kind::Actix => {
                 let app = || actix_web::App::new().configure(actix_routes);
                 let actix = lifespan::actix::Server::new("127.0.0.1:0", app);
-                server.spawn(builder.serve(actix.on_listen(tell)))
+                server.spawn(builder.serve(actix.upload_timeout(limit).on_listen(tell)))
             }
             Kind::Own => server.spawn(async move {
                 let running = builder.start().await?;

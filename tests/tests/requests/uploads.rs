@@ -168,3 +168,47 @@ async fn a_broken_body_is_not_taken_for_a_whole_one() {
         assert_eq!(upload.head().await.unwrap().status, 400, "{kind:?}");
     }
 }
+
+const BRIEF: Duration = Duration::from_millis(300);
+const NDJSON: &str = "transfer-encoding: chunked\r\ncontent-type: application/x-ndjson";
+
+#[tokio::test]
+async fn the_servers_upload_timeout_limits_the_wait_for_a_body() {
+    let json = format!("{CHUNKED}\r\ncontent-type: application/json");
+    for (kind, path) in [(Kind::Axum, "/store"), (Kind::Axum, "/layered"), (Kind::Actix, "/store")]
+    {
+        let served = Served::with_upload_timeout(kind, BRIEF).await;
+        let mut upload = begin(served.address, path, &json, "1\r\na\r\n").await;
+        let response = tokio::time::timeout(Duration::from_secs(30), upload.response()).await;
+        assert_eq!(response.unwrap().unwrap().status, 400, "{kind:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_longer_upload_timeout_outlasts_the_default() {
+    let served = Served::start(Kind::Axum).await;
+    let mut upload = begin(served.address, "/store", "content-length: 2", "a").await;
+    served.arrival().await;
+    tokio::time::pause();
+    sleep(Duration::from_secs(120)).await;
+    tokio::time::resume();
+    upload.send("b").await.unwrap();
+    assert_eq!(upload.response().await.unwrap().body, "ab");
+}
+
+#[tokio::test]
+async fn a_silent_upload_loses_the_turn_but_a_stream_may_be_quiet_after_its_response() {
+    for kind in [Kind::Axum, Kind::Actix] {
+        let served = Served::with_upload_timeout(kind, BRIEF).await;
+        let mut silent = begin(served.address, "/store", NDJSON, "1\r\na\r\n").await;
+        let response = tokio::time::timeout(Duration::from_secs(30), silent.response()).await;
+        assert_eq!(response.unwrap().unwrap().status, 400, "{kind:?}");
+
+        let mut stream = begin(served.address, "/echo", NDJSON, "1\r\na\r\n").await;
+        assert_eq!(stream.head().await.unwrap().status, 200, "{kind:?}");
+        assert_eq!(stream.chunk().await.unwrap().unwrap(), b"a");
+        sleep(BRIEF * 2).await;
+        stream.send("1\r\nb\r\n").await.unwrap();
+        assert_eq!(stream.chunk().await.unwrap().unwrap(), b"b");
+    }
+}

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use lifespan_tests::client::{Http1, get, tcp};
+use lifespan_tests::client::{Http1, Response, get, tcp};
 use lifespan_tests::process::command;
 use lifespan_tests::soon;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -75,7 +75,7 @@ fn silent_clients_take_neither_all_descriptors_nor_the_probes() {
 #[test]
 fn busy_clients_wait_their_turn_and_a_probe_server_still_answers() {
     row_where(Column::is_plain, async |column| {
-        let mut service = confined(column, &["server=probes@127.0.0.1:0"]).await;
+        let mut service = confined(column, &["server=probes@127.0.0.1:0", "no_probes=yes"]).await;
         let [probes, address] = service.addresses().await;
         service.address = address;
         let flood = flood(&service, FLOOD, &column.first_request("/answer/wait")).await;
@@ -93,10 +93,64 @@ fn busy_clients_wait_their_turn_and_a_probe_server_still_answers() {
     });
 }
 
+/// A spare seat gives its client a second to ask, which a busy machine may miss. So this tries again.
+async fn get_at_the_cap(column: Column, service: &Service, path: &str) -> Response {
+    let get = async || column.client(tcp(service.address).await?).await?.get(path).await;
+    soon("a response at the cap", async {
+        loop {
+            if let Ok(response) = get().await {
+                return response;
+            }
+        }
+    })
+    .await
+}
+
+async fn only_probes_are_answered(column: Column, service: &Service) {
+    for probe in ["/livez", "/readyz"] {
+        assert_eq!(get_at_the_cap(column, service, probe).await.status, 200);
+    }
+    let refusal = get_at_the_cap(column, service, "/answer/hello").await;
+    assert_eq!((refusal.status, refusal.header("retry-after")), (503, Some("1")));
+    service.wait_for("the connections are all busy").await;
+}
+
+#[test]
+fn behind_a_flood_of_busy_clients_probes_answer_on_the_same_port() {
+    row_where(Column::is_plain, async |column| {
+        let service = confined(column, &[]).await;
+        let opens_files = service.begin("/answer/open_files").await;
+        service.wait_for("request begins").await;
+        let mut flood = flood(&service, FLOOD, &column.first_request("/answer/wait")).await;
+        only_probes_are_answered(column, &service).await;
+
+        service.go();
+        opens_files.succeeds().await;
+        until_done(flood.swap_remove(0)).await;
+        drop(flood);
+        assert!(!service.output().has("cannot accept"));
+    });
+}
+
+#[test]
+fn they_answer_at_the_cap_over_tls_too() {
+    row_where(
+        |column| column.tls && column.flavor == "multi_thread",
+        async |column| {
+            let service = column.start(&["max_connections=1"]).await;
+            let waiting = service.begin_waiting().await;
+            only_probes_are_answered(column, &service).await;
+            service.go();
+            waiting.succeeds().await;
+        },
+    );
+}
+
 #[test]
 fn clients_that_the_cap_keeps_waiting_to_the_end_are_reported() {
     row_where(Column::is_plain, async |column| {
-        let mut service = confined(column, &["max_connections=2", SHORT_STOP]).await;
+        let mut service =
+            confined(column, &["max_connections=2", "no_probes=yes", SHORT_STOP]).await;
         let _flood = flood(&service, 4, &column.first_request("/answer/wait")).await;
         service.wait_for_lines("request begins", 2).await;
         service.terminate();

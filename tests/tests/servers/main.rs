@@ -7,6 +7,7 @@ mod connections;
 mod deadline;
 mod draining;
 mod floods;
+mod half_closed;
 mod idle_timeout;
 mod in_process;
 #[cfg(target_os = "linux")]
@@ -17,6 +18,7 @@ mod own_servers;
 mod probes;
 mod requests;
 mod settings;
+mod several_addresses;
 mod silent_clients;
 mod stalls;
 mod streams;

@@ -3,10 +3,10 @@
 use std::net::TcpListener;
 
 use lifespan::server::{Listening, RequestScope, ServerSet};
-use lifespan::{Action, BoxError, FailureKind, Link, Servers, lifespan};
+use lifespan::{Action, BoxError, FailureKind, Link, Reject, Servers, lifespan};
 use lifespan_tests::Events;
 use lifespan_tests::client::get;
-use lifespan_tests::examples::poem_server::PoemServer;
+use lifespan_tests::examples::poem_server::{PoemServer, refusal};
 use poem::http::StatusCode;
 
 #[lifespan]
@@ -19,6 +19,9 @@ struct App {
         release = commit(events, &tx, outcome.is_success())?,
     )]
     tx: String,
+
+    #[per_request(acquire = Err::<(), _>(Reject::redirect("/login"))?)]
+    user: (),
 }
 
 fn commit(events: &Events, path: &str, success: bool) -> Result<(), BoxError> {
@@ -32,12 +35,16 @@ async fn another_framework_gets_per_request_fields_and_a_failed_commit_is_a_500(
         let (scope, link) = (request.data::<RequestScope>(), request.data::<Link<App>>());
         let head = || hyper::Request::get(request.uri()).body(()).unwrap().into_parts().0;
         let tx: app::Tx = scope.unwrap().per_request(*link.unwrap(), head).await.unwrap();
-        if *tx == "/bad" { StatusCode::BAD_REQUEST } else { StatusCode::OK }
+        if *tx == "/private" {
+            let _: app::User =
+                scope.unwrap().per_request(*link.unwrap(), head).await.map_err(refusal)?;
+        }
+        Ok::<_, poem::Error>(if *tx == "/bad" { StatusCode::BAD_REQUEST } else { StatusCode::OK })
     });
     let (listener, events) = (TcpListener::bind("127.0.0.1:0").unwrap(), Events::default());
     let (address, answers) = (listener.local_addr().unwrap(), events.clone());
     let client = async move {
-        for path in ["/good", "/bad", "/conflict"] {
+        for path in ["/good", "/bad", "/conflict", "/private"] {
             answers.push(get(address, path).await.unwrap().status.to_string());
         }
     };
@@ -46,7 +53,9 @@ async fn another_framework_gets_per_request_fields_and_a_failed_commit_is_a_500(
     let mut events = events.take();
     // An error response waits only briefly for its rollback.
     events[2..4].sort();
-    assert_eq!(events, ["/good true", "200", "/bad false", "400", "/conflict true", "500"]);
+    events[6..].sort();
+    assert_eq!(events[..6], ["/good true", "200", "/bad false", "400", "/conflict true", "500"]);
+    assert_eq!(events[6..], ["/private false", "303"]);
 }
 
 struct Misbehaving(&'static str);

@@ -147,6 +147,57 @@ async fn at_the_cap_the_longest_idle_connection_makes_room() {
     });
 }
 
+/// A connection that stays busy until it is dropped.
+async fn busy(address: SocketAddr) -> Http1 {
+    let mut busy = Http1::connect(address).await.unwrap();
+    busy.send_get("/endless").await.unwrap();
+    busy.head().await.unwrap();
+    busy
+}
+
+#[tokio::test]
+async fn a_spare_seat_serves_one_probe_and_cannot_be_kept() {
+    on_each!(.probes().max_connections(1), async |address| {
+        let _busy = busy(address).await;
+        let mut probe = Http1::connect(address).await.unwrap();
+        let response = probe.get("/livez").await.unwrap();
+        assert_eq!((response.status, response.header("connection")), (200, Some("close")));
+        closed_soon_after(address, "GET /livez HT").await;
+
+        // This one is refused, and then never stops sending.
+        let (mut upload, began) = (Http1::connect(address).await.unwrap(), Instant::now());
+        upload.send("POST / HTTP/1.1\r\nhost: test\r\ncontent-length: 99999\r\n\r\n").await.unwrap();
+        assert_eq!(upload.head().await.unwrap().status, 503);
+        while upload.send("a").await.is_ok() {
+            assert!(began.elapsed() < Duration::from_secs(28));
+            sleep(BRIEF / 3).await;
+        }
+    });
+}
+
+#[tokio::test]
+async fn nobody_is_refused_while_idle_connections_can_make_room() {
+    on_each!(.probes().max_connections(1), async |address| {
+        // A silent client has a second for its request, which is longer than the wait for a refusal.
+        let _silent = tcp(address).await.unwrap();
+        assert_eq!(Http1::connect(address).await.unwrap().get("/").await.unwrap().status, 200);
+    });
+}
+
+#[tokio::test]
+async fn grpc_health_is_checked_at_the_cap_and_other_calls_are_unavailable() {
+    use tonic_health::pb::HealthCheckRequest;
+    use tonic_health::pb::health_client::HealthClient;
+
+    let address = start!(tonic().health([]).max_connections(1));
+    let _busy = busy(address).await;
+    let client = async || HealthClient::new(lifespan_tests::grpc::channel(address).await);
+    let check = async { client().await.check(HealthCheckRequest::default()).await };
+    assert_eq!(soon("a check", check).await.unwrap().get_ref().status().as_str_name(), "SERVING");
+    let watch = client().await.watch(HealthCheckRequest::default()).await;
+    assert_eq!(watch.unwrap_err().code(), tonic::Code::Unavailable);
+}
+
 #[tokio::test]
 async fn an_old_connection_finishes_its_request_and_closes() {
     on_each!(.max_connection_age(BRIEF, Duration::MAX), async |address| {
@@ -189,7 +240,7 @@ async fn a_half_closed_client_is_answered_if_that_is_allowed() {
         Http1::over(client).response().await.is_ok()
     }
     on_each!(.allow_half_close(), async |address| assert!(is_answered(address).await));
-    on_each!(.probes(), async |address| assert!(!is_answered(address).await));
+    assert!(!is_answered(start!(axum())).await, "as under `axum::serve`");
 }
 
 /// The value of one of the server's HTTP/2 settings.
@@ -328,9 +379,7 @@ async fn a_listener_of_the_users_is_served_capped_and_stopped() {
 #[tokio::test]
 async fn a_small_backlog_keeps_further_clients_from_connecting() {
     on_each!(.backlog(1).max_connections(1), async |address| {
-        let mut busy = Http1::connect(address).await.unwrap();
-        busy.send_get("/endless").await.unwrap();
-        busy.head().await.unwrap();
+        let _busy = busy(address).await;
         let mut waiting = Vec::new();
         while let Ok(Ok(client)) = tokio::time::timeout(BRIEF, tcp(address)).await {
             waiting.push(client);

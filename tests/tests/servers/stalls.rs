@@ -156,7 +156,8 @@ async fn an_http2_body_that_stops_short_of_its_length_fails_in_the_end() {
         tokio::time::pause();
         let began = Instant::now();
         axum::body::to_bytes(body, 4).await.unwrap_err();
-        waits.send(began.elapsed().as_secs() / 60).unwrap();
+        // Rounded, since the limit for a ping, which began a moment earlier, is as long.
+        waits.send((began.elapsed().as_secs() + 30) / 60).unwrap();
     };
     let mut client = Frames::over(connect(Router::new().fallback(read)).await).await.unwrap();
     let head = [(":method", "POST"), (":scheme", "http"), (":path", "/"), ("content-length", "4")];

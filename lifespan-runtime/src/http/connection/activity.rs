@@ -177,10 +177,13 @@ impl Activity {
 }
 
 impl Occupant for Activity {
+    fn is_at_work(&self) -> bool {
+        self.is_busy() || self.upgraded.get() || self.write_blocked.get()
+    }
+
     fn idleness(&self) -> Option<Idleness> {
-        let at_work = self.is_busy() || self.upgraded.get() || self.write_blocked.get();
         let idleness = Idleness { has_had_requests: self.requests() > 0, since: self.idle_since() };
-        (!at_work && !self.retired.get()).then_some(idleness)
+        (!self.is_at_work() && !self.retired.get()).then_some(idleness)
     }
 
     fn retire(&self) {

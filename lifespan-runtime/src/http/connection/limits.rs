@@ -2,12 +2,18 @@
 
 use std::time::Duration;
 
+use crate::per_request::upload::UPLOAD_TIMEOUT;
+
 /// The default for a client that takes nothing of its response.
 const STALL_TIMEOUT: Duration = Duration::from_secs(11 * 60);
 
 /// An HTTP/2 client is pinged after this long, and has as long again to answer. A ping queues behind
 /// a response that the client has paused, so a shorter time would end slow downloads.
 pub(crate) const PING_AFTER: Duration = Duration::from_secs(STALL_TIMEOUT.as_secs() / 2);
+
+/// The whole life of a connection on a spare seat: a second each for its TLS handshake, its request
+/// head and the checks.
+const SPARE_LIFE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(crate) struct Limits {
@@ -20,6 +26,8 @@ pub(crate) struct Limits {
     pub(crate) only: Option<HttpVersion>,
     pub(crate) half_close: bool,
     pub(crate) http2: Http2Limits,
+    /// The connection has a spare seat above the cap, so any other request gets 503.
+    pub(crate) only_probes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,16 +65,22 @@ impl Default for Limits {
             only: None,
             half_close: false,
             http2: Http2Limits::default(),
+            only_probes: false,
         }
     }
 }
 
 impl Limits {
+    pub(crate) fn for_spare_seats(&self) -> Self {
+        let max_age = Some(MaxAge { age: Duration::ZERO, grace: SPARE_LIFE });
+        Self { max_age, only_probes: true, ..self.clone() }
+    }
+
     /// The time for the next bytes of a request's body.
     pub(crate) fn upload(&self, http2: bool) -> Duration {
         // HTTP/2's streams share a window, which another handler's unread body can fill. The client
         // is then not allowed to send, and that looks like a stall from here.
-        self.upload.unwrap_or(if http2 { STALL_TIMEOUT } else { Duration::from_secs(60) })
+        self.upload.unwrap_or(if http2 { STALL_TIMEOUT } else { UPLOAD_TIMEOUT })
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {

@@ -77,6 +77,17 @@ impl Transport {
         Self { socket, opening: Some((Opening::Preface { matched: 0 }, activity)) }
     }
 
+    #[cfg(feature = "actix")]
+    pub(crate) fn below_tls(&mut self) -> &mut super::Watched {
+        #[cfg(feature = "tls")]
+        return match &mut self.socket {
+            Plaintext::Left(socket) => socket,
+            Plaintext::Right(tls) => tls.get_mut().0,
+        };
+        #[cfg(not(feature = "tls"))]
+        &mut self.socket
+    }
+
     fn follow(&mut self, bytes: &[u8]) -> io::Result<()> {
         let Some((opening, activity)) = &mut self.opening else { return Ok(()) };
         for &byte in bytes {

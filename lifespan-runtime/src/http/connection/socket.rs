@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 use super::linger::{self, Linger};
-use super::stall::Stall;
+use crate::base::stall::Stall;
 use crate::server::Socket;
 
 /// A socket that records its reads and writes in the connection's `Activity`.

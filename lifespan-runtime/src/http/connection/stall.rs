@@ -1,38 +1,14 @@
-//! Bounds the wait for a client that has stopped in the middle of a message.
+//! How a stall is noticed in a request's body, and in a response over HTTP/2.
 
-use std::io::{self, ErrorKind};
-use std::pin::Pin;
+use std::io;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::time::{Sleep, sleep};
+use crate::base::stall::Stall;
 
 /// An HTTP/2 library asks for a response's next piece once the client has room for the last. With
 /// pieces no larger than this, a client that reads slowly can be told from one that has stopped.
 pub(crate) const HTTP2_PIECE: usize = 64 * 1024;
-
-/// Measures how long a read or a write has been pending. It allocates a timer only meanwhile.
-#[derive(Default)]
-pub(super) struct Stall(Option<Pin<Box<Sleep>>>);
-
-impl Stall {
-    /// Passes `progress` on, or fails once it has been pending for all of `limit`.
-    pub(super) fn bound<T>(
-        &mut self,
-        limit: Duration,
-        progress: Poll<T>,
-        cx: &mut Context<'_>,
-    ) -> Poll<io::Result<T>> {
-        if progress.is_ready() {
-            self.0 = None;
-            return progress.map(Ok);
-        }
-        let timer = self.0.get_or_insert_with(|| Box::pin(sleep(limit)));
-        timer.as_mut().poll(cx).map(|()| {
-            Err(io::Error::new(ErrorKind::TimedOut, format!("the client stalled for {limit:?}")))
-        })
-    }
-}
 
 /// Limits pauses in a request's body that declares its length. One that does not is a stream, as in
 /// gRPC, and may be quiet for as long as it likes.

@@ -31,7 +31,7 @@ pub(super) async fn serve(
     open: Open,
     server: Arc<HyperServer>,
 ) {
-    let activity = Activity::new(server.context.clone(), server.settings.limits.clone());
+    let activity = Activity::new(server.context.clone(), server.settings.limits_for(&*socket));
     let _cut = CutOnDrop(&activity);
     {
         let Some((socket, peer)) = server.settings.open(socket, peer, &activity).await else {

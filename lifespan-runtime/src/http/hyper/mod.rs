@@ -16,6 +16,9 @@ mod upload;
 
 use std::sync::Arc;
 
+use axum::response::IntoResponse;
+use http::StatusCode;
+
 pub(crate) use self::connection::{Builder, Configure};
 #[cfg(feature = "tonic")]
 pub(crate) use self::per_request::is_grpc;
@@ -32,6 +35,7 @@ pub use self::service::{ForEveryConnection, MadePerConnection};
 #[cfg(feature = "tonic")]
 pub(crate) use self::stream_limit::EndBy;
 use super::connection::Activity;
+use super::probes::RETRY_SOON;
 use super::settings::{ConnectionSettings, HttpSettings, ListenOn};
 use crate::report::BoxError;
 use crate::server::{Listening, Peer, ServerContext};
@@ -47,12 +51,24 @@ struct HyperServer {
     configure: Option<Configure>,
 }
 
+impl HyperServer {
+    /// For a request on a spare seat that is for neither `/livez` nor `/readyz`.
+    fn refusal_unless_probe(&self, request: &Request) -> Option<Response> {
+        let own = match &self.protocol {
+            Some(protocol) if protocol.is_probe(request) => return None,
+            protocol => protocol.as_ref().and_then(|own| own.unavailable(request.headers())),
+        };
+        Some(own.unwrap_or_else(|| (StatusCode::SERVICE_UNAVAILABLE, [RETRY_SOON]).into_response()))
+    }
+}
+
 pub(crate) async fn bind(
     (address, connect): (ListenOn, Connect),
     mut settings: HttpSettings,
     protocol: Option<Box<dyn Protocol>>,
     context: ServerContext,
 ) -> Result<Listening, BoxError> {
+    settings.accept.answers_probes = protocol.as_ref().is_some_and(|own| own.has_probes());
     let server = Arc::new(HyperServer {
         context: context.clone(),
         settings: settings.for_connections()?,

@@ -1,6 +1,7 @@
 //! Gives each request a scope for its per-request fields.
 
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use futures_util::future::BoxFuture;
@@ -19,11 +20,11 @@ const GRPC_INTERNAL: u16 = 13;
 
 /// Under a second layer the request keeps the outer scope, and `scope` stays empty. The body is
 /// shared anew, so that it is read ahead through whatever has wrapped it since the first layer.
-pub(super) fn enter(request: &mut Request, scope: &RequestScope) {
+pub(super) fn enter(request: &mut Request, scope: &RequestScope, upload_timeout: Option<Duration>) {
     if request.extensions().get::<RequestScope>().is_none() {
         request.extensions_mut().insert(scope.clone());
     }
-    upload::share(request);
+    upload::share(request, upload_timeout);
 }
 
 impl<B: Default> ScopedResponse for http::Response<B> {
@@ -129,7 +130,7 @@ where
     fn call(&mut self, request: http::Request<In>) -> Self::Future {
         let mut request = request.map(Body::new);
         let scope = RequestScope::new();
-        enter(&mut request, &scope);
+        enter(&mut request, &scope, None);
         Box::pin(scope.around(self.0.call(request)))
     }
 }

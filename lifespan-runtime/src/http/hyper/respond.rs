@@ -37,8 +37,14 @@ impl Responder {
                 (status, probe.headers(), body).into_response()
             });
         }
+        if self.activity.limits.only_probes
+            && let Some(refusal) = self.server.refusal_unless_probe(&request)
+        {
+            return Box::pin(async { refusal });
+        }
         if let Some(scope) = self.server.context.request_scope() {
-            per_request::enter(&mut request, &scope);
+            let upload_timeout = self.activity.limits.upload(self.activity.http2.get());
+            per_request::enter(&mut request, &scope, Some(upload_timeout));
             return Box::pin(scope.around((self.respond)(request)));
         }
         (self.respond)(request)

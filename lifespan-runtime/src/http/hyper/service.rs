@@ -29,6 +29,11 @@ pub(crate) trait Protocol: Send + Sync {
     fn around(&self, context: &ServerContext, peer: Peer, respond: Respond) -> Respond;
     /// The answer to this request if its handler panics, unless that is HTTP's 500.
     fn internal_error(&self, request: &http::HeaderMap) -> Option<fn() -> Response>;
+    /// Whether it answers probes in a way of its own.
+    fn has_probes(&self) -> bool;
+    fn is_probe(&self, request: &Request) -> bool;
+    /// The refusal of this request by a full server, unless that is HTTP's 503.
+    fn unavailable(&self, request: &http::HeaderMap) -> Option<Response>;
 }
 
 /// A service that an axum server can run. `M` only keeps the two impls apart, and is inferred.

@@ -13,7 +13,7 @@ use hyper::body::Incoming;
 
 use super::Request;
 use crate::http::connection::UploadTimer;
-use crate::per_request::upload::{Kind, SharedBody, Source};
+use crate::per_request::upload::{Kind, SharedBody, Source, UPLOAD_TIMEOUT, Unread};
 use crate::report::BoxError;
 
 pub(super) fn bounded(body: Incoming, limit: Duration) -> Body {
@@ -49,14 +49,17 @@ impl http_body::Body for Upload {
     }
 }
 
-/// Leaves an `Unread<Body>` in the extensions, if there is a body to wait for.
-pub(super) fn share(request: &mut Request) {
+/// Leaves an `Unread<Body>` in the extensions, if there is a body to wait for. Without a `timeout`,
+/// it keeps the one that the server gave.
+pub(super) fn share(request: &mut Request, timeout: Option<Duration>) {
     if request.body().is_end_stream() || request.method() == http::Method::CONNECT {
         return;
     }
     let media_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes());
     let kind = Kind::of(media_type, request.headers().contains_key(CONTENT_LENGTH));
-    let body = SharedBody::new(std::mem::take(request.body_mut()), kind);
+    let earlier = || Some(request.extensions().get::<Unread<Body>>()?.timeout);
+    let timeout = timeout.or_else(earlier).unwrap_or(UPLOAD_TIMEOUT);
+    let body = SharedBody::new(std::mem::take(request.body_mut()), kind, timeout);
     request.extensions_mut().insert(body.unread());
     *request.body_mut() = Body::new(body);
 }

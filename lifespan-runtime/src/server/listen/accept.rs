@@ -1,7 +1,9 @@
 //! Accepts connections until the stop, and then those that already wait.
 
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use socket2::SockRef;
@@ -10,7 +12,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::address::OsListener;
+use super::address::{Bound, OsListener};
 use super::cap::{ConnectionCap, Seat};
 use super::inherited::Adoption;
 use super::seated::Seated;
@@ -35,30 +37,28 @@ const LONGEST_BACKLOG: usize = 65_536;
 type Accepted = (Box<dyn Socket>, Peer);
 
 pub(super) async fn accept(
-    listener: OsListener,
-    adoption: Option<Adoption>,
+    sockets: Vec<Bound>,
     context: ServerContext,
     mut connected: impl FnMut(Box<dyn Socket>, Peer),
 ) -> Result<(), BoxError> {
     let mut serve = |(socket, peer): Accepted, seat| {
-        let socket = Box::new(Seated { socket, seat });
-        match &adoption {
-            Some(adoption) => connected(socket, adoption.as_expected(peer)),
-            None => connected(socket, peer),
-        }
+        connected(Box::new(Seated { socket, seat }), peer);
     };
     let (mut cap, mut closing) = (ConnectionCap::new(&context), context.closing());
-    let listener = AsyncListener::new(listener)?;
     let settings = context.0.accept;
-    if let Some(backlog) = settings.backlog {
-        listener.socket().listen(backlog.try_into().unwrap_or(i32::MAX))?;
+    let mut listeners = Vec::new();
+    for Bound { listener, adoption } in sockets {
+        if let Some(backlog) = settings.backlog {
+            listener.socket().listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        }
+        listeners.push((AsyncListener::new(listener)?, adoption));
     }
     let mut logged: Option<Instant> = None;
     let unseated = loop {
         let accepted = tokio::select! {
             biased;
             () = &mut closing => break None,
-            accepted = listener.accept(settings.keepalive) => accepted,
+            accepted = poll_fn(|cx| poll_any(&mut listeners, settings.keepalive, cx)) => accepted,
         };
         match accepted {
             // The seat comes second, so that nobody is asked to leave unless a client waits.
@@ -80,38 +80,63 @@ pub(super) async fn accept(
             }
         }
     };
+    cap.withdraw_spare_seats();
     // The supervisor keeps an inherited socket open, so its backlog waits for the next process.
-    if adoption.is_some() {
-        if let Some(accepted) = unseated {
-            serve(accepted, seat_or_report(&mut cap, &context).await);
-        }
-        return Ok(());
+    let ours = listeners.into_iter().filter(|(_, adoption)| adoption.is_none());
+    let ours = refuse_new_clients(ours.map(|(listener, _)| listener).collect()).await?;
+    if let Some(accepted) = unseated {
+        serve(accepted, seat_or_report(&mut cap, &context).await);
     }
-    Ok(close(listener, unseated, cap, &context, serve).await?)
+    for listener in ours {
+        empty_backlog(listener, &mut cap, &context, &mut serve).await;
+    }
+    Ok(())
+}
+
+/// Accepts from whichever listener has a client. That one then goes last, so that it starves none.
+fn poll_any(
+    listeners: &mut [(AsyncListener, Option<Adoption>)],
+    keepalive: Option<Keepalive>,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<Accepted>> {
+    for (index, (listener, adoption)) in listeners.iter().enumerate() {
+        if let Poll::Ready(accepted) = listener.poll_accept(keepalive, cx) {
+            let accepted = accepted.map(|(socket, peer)| match adoption {
+                Some(adoption) => (socket, adoption.as_expected(peer)),
+                None => (socket, peer),
+            });
+            listeners.rotate_left(index + 1);
+            return Poll::Ready(accepted);
+        }
+    }
+    Poll::Pending
+}
+
+/// Gives plain sockets, since tokio may not have been told of the waiting clients yet.
+async fn refuse_new_clients(mut listeners: Vec<AsyncListener>) -> io::Result<Vec<socket2::Socket>> {
+    let mut any_refuses = false;
+    for listener in &mut listeners {
+        any_refuses |= listener.refuse_new_clients();
+    }
+    if any_refuses {
+        sleep(HANDSHAKE).await;
+    }
+    listeners.into_iter().map(AsyncListener::into_socket).collect()
 }
 
 /// Closing a listener resets what is in its backlog, and those clients may have sent a request.
 ///
 /// So this accepts them first. It needs no time limit: the stop aborts it along with the requests.
-async fn close(
-    mut listener: AsyncListener,
-    mut unseated: Option<Accepted>,
-    mut cap: ConnectionCap,
+async fn empty_backlog(
+    listener: socket2::Socket,
+    cap: &mut ConnectionCap,
     context: &ServerContext,
     mut serve: impl FnMut(Accepted, Seat),
-) -> io::Result<()> {
-    if listener.refuse_new_clients() {
-        sleep(HANDSHAKE).await;
-    }
-    // Ask the kernel rather than tokio, which may not have been told of the waiting clients yet.
-    let listener = listener.into_socket()?;
+) {
     for _ in 0..LONGEST_BACKLOG {
-        let next = || {
-            let (socket, peer) = listener.accept()?;
-            adopt(socket, &peer, context.0.accept.keepalive)
-        };
-        match unseated.take().map_or_else(next, Ok) {
-            Ok(accepted) => serve(accepted, seat_or_report(&mut cap, context).await),
+        let keepalive = context.0.accept.keepalive;
+        match listener.accept().and_then(|(socket, peer)| adopt(socket, &peer, keepalive)) {
+            Ok(accepted) => serve(accepted, seat_or_report(cap, context).await),
             Err(error) if is_the_peers_doing(&error) => {}
             Err(error)
                 if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::InvalidInput) =>
@@ -129,7 +154,6 @@ async fn close(
             }
         }
     }
-    Ok(())
 }
 
 /// Waits for a seat, and reports the waiting clients if the stop gives up first.
@@ -235,21 +259,17 @@ impl AsyncListener {
         }
     }
 
-    fn socket(&self) -> SockRef<'_> {
-        match self {
-            Self::Tcp { listener, .. } => listener.into(),
-            #[cfg(unix)]
-            Self::Unix(_, listener) => listener.into(),
-        }
-    }
-
-    async fn accept(&self, keepalive: Option<Keepalive>) -> io::Result<Accepted> {
+    fn poll_accept(
+        &self,
+        keepalive: Option<Keepalive>,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<Accepted>> {
         match self {
             Self::Tcp { listener, .. } => {
-                listener.accept().await.map(|(stream, peer)| tcp(stream, peer, keepalive))
+                listener.poll_accept(cx).map_ok(|(stream, peer)| tcp(stream, peer, keepalive))
             }
             #[cfg(unix)]
-            Self::Unix(_, listener) => Ok(unix(listener.accept().await?.0)),
+            Self::Unix(_, listener) => listener.poll_accept(cx).map_ok(|(stream, _)| unix(stream)),
         }
     }
 

@@ -1,26 +1,27 @@
 //! Where a server listens.
 
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 #[cfg(unix)]
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use socket2::SockRef;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, lookup_host};
 
 use super::accept::accept;
 use super::inherited::{self, Adoption};
 #[cfg(unix)]
 use super::socket_file::SocketFile;
-use super::{Peer, Socket};
+use super::{Peer, Socket, tcp};
 use crate::report::BoxError;
 use crate::server::{Listening, ServerContext};
 
-/// tokio's own is 128, which a burst of connections overflows. The system may lower it.
-const BACKLOG: i32 = 4096;
-
 /// Where a server listens: `"host:port"`, a socket address, a `(host, port)` pair, or a TCP or Unix
 /// listener that is already bound. Servers take anything that converts into it.
+///
+/// A name such as `localhost`, or a list of socket addresses, is bound at each of its addresses that
+/// this machine has. With port 0 they all get the same port. One that is in use is an error.
 ///
 /// A `Path`, or `"unix:PATH"`, is a Unix socket whose file the server makes, and removes when it
 /// stops listening. A socket that a crash has left there is replaced; any other file is an error.
@@ -37,6 +38,7 @@ const BACKLOG: i32 = 4096;
 ///
 /// let by_name = Address::from("localhost:3000");
 /// let by_parts = Address::from(([127, 0, 0, 1], 3000));
+/// let both = Address::from(["127.0.0.1:3000".parse().unwrap(), "[::1]:3000".parse().unwrap()]);
 /// let bound = Address::from(std::net::TcpListener::bind("127.0.0.1:0")?);
 /// # std::io::Result::Ok(())
 /// ```
@@ -44,8 +46,9 @@ const BACKLOG: i32 = 4096;
 pub struct Address(AddressKind);
 
 #[derive(Debug)]
-pub(super) enum AddressKind {
+enum AddressKind {
     Name(String),
+    List(Vec<SocketAddr>),
     #[cfg(unix)]
     Path(PathBuf),
     Given(io::Result<OsListener>),
@@ -53,7 +56,14 @@ pub(super) enum AddressKind {
 
 /// An [`Address`] that has been bound; the [module](crate::server) has an example.
 #[derive(Debug)]
-pub struct ListenSocket(OsListener, Option<Adoption>);
+pub struct ListenSocket(Vec<Bound>);
+
+/// One of a server's sockets. It has at least one.
+#[derive(Debug)]
+pub(super) struct Bound {
+    pub(super) listener: OsListener,
+    pub(super) adoption: Option<Adoption>,
+}
 
 /// Not registered with any runtime.
 #[derive(Debug)]
@@ -74,34 +84,93 @@ impl Address {
     ///
     /// If the address is malformed or cannot be bound. The error names it.
     pub async fn bind(self) -> Result<ListenSocket, BoxError> {
-        let adoption = inherited::adopt(&self.0).await;
-        let listener = match adoption.as_ref().map_or(self.0, Adoption::address) {
-            AddressKind::Given(listener) => listener?,
+        let sockets = match self.0 {
+            AddressKind::Name(name) => {
+                bind_name(&name).await.map_err(|error| BindError { name, error })?
+            }
+            AddressKind::List(list) => {
+                bind_list(&list).map_err(|error| BindError { name: joined(&list), error })?
+            }
             #[cfg(unix)]
             AddressKind::Path(path) => {
                 let failed = |error| BindError { name: path.display().to_string(), error };
-                let (file, listener) = SocketFile::bind(&path).await.map_err(failed)?;
-                OsListener::Unix(Some(file), listener)
+                vec![bind_path(&path).await.map_err(failed)?]
             }
-            AddressKind::Name(name) => {
-                let bound = async {
-                    check_form(&name)?;
-                    let listener = TcpListener::bind(&name).await?.into_std()?;
-                    SockRef::from(&listener).listen(BACKLOG)?;
-                    io::Result::Ok(OsListener::Tcp { listener, exclusive: true })
-                };
-                bound.await.map_err(|error| BindError { name: name.clone(), error })?
+            AddressKind::Given(listener) => {
+                let listener = listener?;
+                vec![Bound { adoption: inherited::adopt_given(&listener), listener }]
             }
         };
-        listener.socket().set_nonblocking(true)?;
-        Ok(ListenSocket(listener, adoption))
+        for socket in &sockets {
+            socket.listener.socket().set_nonblocking(true)?;
+        }
+        Ok(ListenSocket(sockets))
+    }
+}
+
+async fn bind_name(name: &str) -> io::Result<Vec<Bound>> {
+    check_form(name)?;
+    let (adopted, others) = adopt_each(lookup_host(name).await?)?;
+    // A supervisor that holds any socket of a name has chosen which of its addresses are served.
+    if adopted.is_empty() { bind_each(&others) } else { Ok(adopted) }
+}
+
+fn bind_list(list: &[SocketAddr]) -> io::Result<Vec<Bound>> {
+    let (mut sockets, others) = adopt_each(list.iter().copied())?;
+    if sockets.is_empty() || !others.is_empty() {
+        sockets.extend(bind_each(&others)?);
+    }
+    Ok(sockets)
+}
+
+/// Gives the inherited sockets of these addresses, and the addresses that none of them serves.
+fn adopt_each(
+    addresses: impl Iterator<Item = SocketAddr>,
+) -> io::Result<(Vec<Bound>, Vec<SocketAddr>)> {
+    let (mut adopted, mut others, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    // A hosts file may give one address twice.
+    for address in addresses.filter(|&address| seen.insert(address)) {
+        match inherited::adopt_tcp(address) {
+            Some(adoption) => adopted.push(Bound::inherited(adoption)?),
+            None => others.push(address),
+        }
+    }
+    let adoptions = Vec::from_iter(adopted.iter().filter_map(|it| it.adoption.as_ref()));
+    others.retain(|&other| !adoptions.iter().any(|it| it.stands_in_for(other)));
+    Ok((adopted, others))
+}
+
+fn bind_each(addresses: &[SocketAddr]) -> io::Result<Vec<Bound>> {
+    let ours = |listener| Bound {
+        listener: OsListener::Tcp { listener, exclusive: true },
+        adoption: None,
+    };
+    Ok(tcp::bind_all(addresses)?.into_iter().map(ours).collect())
+}
+
+#[cfg(unix)]
+async fn bind_path(path: &Path) -> io::Result<Bound> {
+    if let Some(adoption) = inherited::adopt_path(path) {
+        return Bound::inherited(adoption);
+    }
+    let (file, listener) = SocketFile::bind(path).await?;
+    Ok(Bound { listener: OsListener::Unix(Some(file), listener), adoption: None })
+}
+
+fn joined(addresses: impl IntoIterator<Item: ToString>) -> String {
+    Vec::from_iter(addresses.into_iter().map(|address| address.to_string())).join(" and ")
+}
+
+impl Bound {
+    fn inherited(adoption: Adoption) -> io::Result<Self> {
+        Ok(Self { listener: adoption.listener()?, adoption: Some(adoption) })
     }
 }
 
 impl ListenSocket {
-    /// The TCP address, or `None` for a Unix socket.
+    /// The TCP address, the first if there are several, or `None` for a Unix socket.
     pub fn local_addr(&self) -> Option<SocketAddr> {
-        self.0.socket().local_addr().ok()?.as_socket()
+        self.0[0].listener.socket().local_addr().ok()?.as_socket()
     }
 
     /// Calls `connected` with each connection, which it should pass to [`ServerContext::spawn`].
@@ -113,7 +182,8 @@ impl ListenSocket {
         context: ServerContext,
         connected: impl FnMut(Box<dyn Socket>, Peer) + Send + 'static,
     ) -> Listening {
-        Listening::new(self.0.to_string(), accept(self.0, self.1, context, connected))
+        let addresses = joined(self.0.iter().map(|socket| &socket.listener));
+        Listening::new(addresses, accept(self.0, context, connected))
     }
 }
 
@@ -179,6 +249,12 @@ impl std::error::Error for BindError {
     }
 }
 
+impl<const N: usize> From<[SocketAddr; N]> for Address {
+    fn from(list: [SocketAddr; N]) -> Self {
+        Self(AddressKind::List(list.into()))
+    }
+}
+
 macro_rules! from {
     ($($type:ty),+ => |$value:pat_param| $source:expr) => {$(
         impl From<$type> for Address {
@@ -200,6 +276,7 @@ from!((&str, u16), (String, u16) => |(host, port)| match host.trim().parse::<IpA
     Err(_) => AddressKind::Name(format!("{}:{port}", host.trim())),
 });
 from!(SocketAddr => |address| AddressKind::Name(address.to_string()));
+from!(&[SocketAddr], Vec<SocketAddr> => |list| AddressKind::List(Vec::from(&list[..])));
 from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts| {
     AddressKind::Name(SocketAddr::from(parts).to_string())
 });

@@ -2,16 +2,22 @@
 //!
 //! Each connection has a [`Seat`]. A client that finds none free waits, and idle connections are
 //! asked to leave for it. Otherwise silent clients could keep out all others, and the probes too.
+//!
+//! If the connections are busy instead, a probe still stands behind the other waiting clients. The
+//! only way to reach it is to accept those too. So a server that has probes then gives out a few
+//! spare seats, on which a probe is answered and any other request is refused.
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use slab::Slab;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use crate::base::output::log;
@@ -23,6 +29,10 @@ const CONNECTIONS_PER_CORE: usize = 25_000;
 /// While a client waits, connections are asked to leave this often, an eighth of them each time.
 const EVICT_EVERY: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(60);
+
+/// A server is full for this long before it gives out spare seats, so that a short burst is served
+/// whole. It is half of Kubernetes' default time limit for a probe.
+const SPARE_AFTER: Duration = Duration::from_millis(500);
 
 /// File descriptors belong to the process, so the servers of all runs share this.
 static SEATS: Mutex<Slab<SeatRecord>> = Mutex::new(Slab::new());
@@ -40,6 +50,8 @@ struct SeatRecord {
 
 /// A connection that can be asked to give up its seat.
 pub(crate) trait Occupant: Send + Sync {
+    fn is_at_work(&self) -> bool;
+
     /// `None` while it is at work, or is already leaving.
     fn idleness(&self) -> Option<Idleness>;
 
@@ -56,18 +68,33 @@ pub(crate) struct Idleness {
 
 /// Counts one connection until it is dropped.
 #[allow(unnameable_types, reason = "only a hidden method of `Socket` gives it")]
-pub struct Seat(usize);
+pub struct Seat(SeatKind);
+
+enum SeatKind {
+    /// Its key in `SEATS`.
+    Usual(usize),
+    Spare(#[allow(dead_code, reason = "kept for its drop")] OwnedSemaphorePermit),
+}
 
 impl Seat {
     pub(crate) fn occupy(&self, occupant: Weak<dyn Occupant>) {
-        seats()[self.0].occupant = Some(occupant);
+        if let SeatKind::Usual(key) = self.0 {
+            seats()[key].occupant = Some(occupant);
+        }
+    }
+
+    /// Its connection must be served nothing but probes, and must end soon.
+    pub(crate) fn is_spare(&self) -> bool {
+        matches!(self.0, SeatKind::Spare(_))
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        seats().remove(self.0).server.fetch_sub(1, Relaxed);
-        SEAT_FREED.notify_waiters();
+        if let SeatKind::Usual(key) = self.0 {
+            seats().remove(key).server.fetch_sub(1, Relaxed);
+            SEAT_FREED.notify_waiters();
+        }
     }
 }
 
@@ -76,8 +103,14 @@ pub(super) struct ConnectionCap {
     open: Arc<AtomicUsize>,
     most: usize,
     most_in_process: usize,
+    spare: Option<Arc<Semaphore>>,
+    /// From the first to the latest moment at which a client found no seat, without a long break.
+    full: Option<Range<Instant>>,
+    /// At the last eviction, too few connections were idle for the waiting clients to move up.
+    is_stuck: bool,
     next_eviction: Instant,
     next_log: Instant,
+    next_spare_log: Instant,
 }
 
 impl ConnectionCap {
@@ -92,8 +125,26 @@ impl ConnectionCap {
             None if context.0.only_probes => ((reserved / 4).max(2), usize::MAX),
             None => (CONNECTIONS_PER_CORE * cores, (free - reserved).max(1)),
         };
+        // These come out of the reserve too.
+        let spare = (context.0.accept.answers_probes && !context.0.only_probes)
+            .then(|| Arc::new(Semaphore::new((reserved / 8).clamp(2, 128))));
         let now = Instant::now();
-        Self { open: Arc::default(), most, most_in_process, next_eviction: now, next_log: now }
+        Self {
+            open: Arc::default(),
+            most,
+            most_in_process,
+            spare,
+            full: None,
+            is_stuck: false,
+            next_eviction: now,
+            next_log: now,
+            next_spare_log: now,
+        }
+    }
+
+    /// From the close on there are no probes to answer, and every waiting client is to be served.
+    pub(super) fn withdraw_spare_seats(&mut self) {
+        self.spare = None;
     }
 
     /// Waits for a free seat. It is cancel safe.
@@ -110,8 +161,33 @@ impl ConnectionCap {
                 self.next_eviction = Instant::now() + EVICT_EVERY;
                 self.evict();
             }
-            let _ = timeout_at(self.next_eviction, freed).await;
+            let may_spare = self.note_full() >= SPARE_AFTER && self.is_stuck;
+            let spare = OptionFuture::from(
+                self.spare.clone().filter(|_| may_spare).map(Semaphore::acquire_owned),
+            );
+            tokio::select! {
+                biased;
+                _ = timeout_at(self.next_eviction, freed) => {}
+                Some(Ok(permit)) = spare => return self.spare_seat(permit),
+            }
         }
+    }
+
+    /// Gives for how long the server has been full.
+    fn note_full(&mut self) -> Duration {
+        let now = Instant::now();
+        let unbroken = self.full.take().filter(|full| now - full.end < SPARE_AFTER);
+        let since = unbroken.map_or(now, |full| full.start);
+        self.full = Some(since..now);
+        now - since
+    }
+
+    fn spare_seat(&mut self, permit: OwnedSemaphorePermit) -> Seat {
+        if Instant::now() >= self.next_spare_log {
+            self.next_spare_log = Instant::now() + LOG_EVERY;
+            log!(warn, "the connections are all busy; new clients get 503, except for probes");
+        }
+        Seat(SeatKind::Spare(permit))
     }
 
     fn try_seat(&self) -> Option<Seat> {
@@ -120,7 +196,8 @@ impl ConnectionCap {
             return None;
         }
         self.open.fetch_add(1, Relaxed);
-        Some(Seat(seats.insert(SeatRecord { server: self.open.clone(), occupant: None })))
+        let record = SeatRecord { server: self.open.clone(), occupant: None };
+        Some(Seat(SeatKind::Usual(seats.insert(record))))
     }
 
     fn server_is_full(&self) -> bool {
@@ -143,12 +220,14 @@ impl ConnectionCap {
             .filter(|(_, seat)| !only_ours || Arc::ptr_eq(&seat.server, &self.open))
             .filter_map(|(_, seat)| seat.occupant.as_ref()?.upgrade())
             .collect();
+        let batch = limit.div_ceil(8);
+        self.is_stuck = occupants.iter().filter(|occupant| !occupant.is_at_work()).count() < batch;
         let mut idle: Vec<_> = occupants
             .iter()
             .filter_map(|occupant| Some((occupant.idleness()?, occupant)))
             .collect();
         idle.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-        idle.iter().take(limit.div_ceil(8)).for_each(|(_, occupant)| occupant.retire());
+        idle.iter().take(batch).for_each(|(_, occupant)| occupant.retire());
     }
 }
 

@@ -65,6 +65,7 @@ impl ForeignListener {
                         biased;
                         () = &mut closing => {
                             closed = Some(Instant::now());
+                            cap.withdraw_spare_seats();
                             continue;
                         }
                         client = clients.next() => client,

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use socket2::{SockAddr, Socket};
 
 use super::Peer;
-use super::address::{AddressKind, OsListener};
+use super::address::OsListener;
 use crate::base::output::alert;
 use crate::report::{Event, Phase};
 
@@ -41,12 +41,12 @@ impl Adoption {
         if self.expects_ipv4 { peer.with_plain_ipv4() } else { peer }
     }
 
-    /// The socket, as if the user had given it.
-    pub(super) fn address(&self) -> AddressKind {
-        AddressKind::Given(self.listener())
+    /// Whether this socket also serves `wanted`, which is not its own address.
+    pub(super) fn stands_in_for(&self, wanted: SocketAddr) -> bool {
+        self.inherited.is_other_wildcard(wanted)
     }
 
-    fn listener(&self) -> io::Result<OsListener> {
+    pub(super) fn listener(&self) -> io::Result<OsListener> {
         let socket = self.inherited.socket.try_clone()?;
         #[cfg(unix)]
         if self.inherited.address.is_unix() {
@@ -64,28 +64,23 @@ impl Drop for Adoption {
 }
 
 /// Adopts the inherited socket that has this address, if there is one and no server has it.
-pub(super) async fn adopt(wanted: &AddressKind) -> Option<Adoption> {
-    if all().is_empty() {
-        return None;
-    }
-    match wanted {
-        AddressKind::Name(name) => {
-            // If the name does not resolve, binding it will say so.
-            let wanted: Vec<_> = tokio::net::lookup_host(name).await.ok()?.collect();
-            let exact =
-                wanted.iter().find_map(|&ip| claim(|it| it.address.as_socket() == Some(ip)));
-            exact.or_else(|| wanted.iter().find_map(|&ip| claim_other_wildcard(ip)))
-        }
-        #[cfg(unix)]
-        AddressKind::Path(path) => {
-            claim(|it| it.address.as_pathname().is_some_and(|its| is_same_file(its, path)))
-        }
-        // The user has taken the descriptor themselves.
-        AddressKind::Given(listener) => {
-            let address = listener.as_ref().ok()?.socket().local_addr().ok()?;
-            claim(|it| it.address == address)
-        }
-    }
+pub(super) fn adopt_tcp(wanted: SocketAddr) -> Option<Adoption> {
+    claim(|it| it.address.as_socket() == Some(wanted)).or_else(|| {
+        let mut adoption = claim(|it| it.is_other_wildcard(wanted))?;
+        adoption.expects_ipv4 = wanted.is_ipv4();
+        Some(adoption)
+    })
+}
+
+#[cfg(unix)]
+pub(super) fn adopt_path(path: &Path) -> Option<Adoption> {
+    claim(|it| it.address.as_pathname().is_some_and(|its| is_same_file(its, path)))
+}
+
+/// For a descriptor that the user has taken themselves.
+pub(super) fn adopt_given(listener: &OsListener) -> Option<Adoption> {
+    let address = listener.socket().local_addr().ok()?;
+    claim(|it| it.address == address)
 }
 
 fn claim(matches: impl Fn(&Inherited) -> bool) -> Option<Adoption> {
@@ -93,15 +88,13 @@ fn claim(matches: impl Fn(&Inherited) -> bool) -> Option<Adoption> {
     all().iter().find(free).map(|inherited| Adoption { inherited, expects_ipv4: false })
 }
 
-/// `0.0.0.0` and `[::]` both mean every interface, and systemd binds a bare port to `[::]`.
-fn claim_other_wildcard(wanted: SocketAddr) -> Option<Adoption> {
-    let is_wildcard = |it: SocketAddr| it.ip().is_unspecified() && it.port() == wanted.port();
-    let mut adoption = claim(|it| {
-        let shuts_out_ipv4 = it.address.is_ipv6() && it.socket.only_v6().unwrap_or(true);
-        is_wildcard(wanted) && it.address.as_socket().is_some_and(is_wildcard) && !shuts_out_ipv4
-    })?;
-    adoption.expects_ipv4 = wanted.is_ipv4();
-    Some(adoption)
+impl Inherited {
+    /// `0.0.0.0` and `[::]` both mean every interface, and systemd binds a bare port to `[::]`.
+    fn is_other_wildcard(&self, wanted: SocketAddr) -> bool {
+        let is_wildcard = |it: SocketAddr| it.ip().is_unspecified() && it.port() == wanted.port();
+        let shuts_out_ipv4 = self.address.is_ipv6() && self.socket.only_v6().unwrap_or(true);
+        is_wildcard(wanted) && self.address.as_socket().is_some_and(is_wildcard) && !shuts_out_ipv4
+    }
 }
 
 /// A path may be relative, or lead through a link such as `/var/run`.

@@ -12,6 +12,7 @@ mod settings;
 mod socket;
 #[cfg(unix)]
 mod socket_file;
+mod tcp;
 
 pub use self::address::{Address, ListenSocket};
 #[cfg(any(feature = "_hyper", feature = "actix"))]

@@ -8,6 +8,8 @@ pub(crate) struct AcceptSettings {
     pub(crate) max_connections: Option<usize>,
     pub(crate) backlog: Option<u32>,
     pub(crate) keepalive: Option<Keepalive>,
+    /// The server gets spare seats above its cap, on which it serves nothing but probes.
+    pub(crate) answers_probes: bool,
 }
 
 /// The kernel probes a quiet connection, and fails it if the client's machine is gone. Nothing else
