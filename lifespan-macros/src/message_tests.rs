@@ -201,3 +201,26 @@ fn the_state_may_be_any_type() {
         assert!(output.contains(&expected), "{ty}: {output}");
     }
 }
+
+#[test]
+fn at_asks_for_its_feature() {
+    let output = below_config(r#"#[task(run = (), at = "@daily")] job: Task"#);
+    assert_eq!(output.contains("`at` needs the cargo feature `cron`"), !cfg!(feature = "cron"));
+}
+
+#[test]
+fn keys_of_a_schedule_that_mean_nothing_are_refused() {
+    let cases = [
+        ("once, claim = input", "`claim` is for a task with `every` or `at`"),
+        (r#"jitter = "1s""#, "`jitter` is for a task with `every` or `at`"),
+        (r#"first_after = "1s""#, "`first_after` is for a task with `every`"),
+        (r#"every = "1h", first_after = "1s", claim = input"#, "all share their instants"),
+        (r#"every = "1h", timeout = config.limit"#, "`timeout` is evaluated only once"),
+        (r#"every = "1h", stop_early = true"#, "`stop_early` takes no value"),
+        ("on_drain = ()", "use `stop_early`"),
+    ];
+    for (keys, message) in cases {
+        let output = below_config(&format!("#[task(run = (), {keys})] job: Task"));
+        assert!(output.contains(message), "{keys}: {output}");
+    }
+}

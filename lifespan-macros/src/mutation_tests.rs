@@ -36,6 +36,7 @@ fn declaration() -> TokenStream {
             #[mount(when = true, with = Child::builder(db), on_change = keep)] child: Option<Child<S>>,
             #[per_request(acquire = begin(request), release = end(tx, outcome))] tx: Tx,
             #[task(take = [listener], run = select! { _ = stop => app }, on_change = keep)] server: Task,
+            #[task(run = (), every = "1h", jitter = "1m", claim = rules, stop_early)] shared: Task,
             #[task(every = "5s", workers = 2, run = if let Some(db) = db { db })] tick: Task,
         }
     }

@@ -86,6 +86,7 @@ mod races;
 pub mod testing;
 
 pub use crate::base::Stop;
+pub use crate::base::clock::WallClock;
 pub use crate::builder::{Builder, Running};
 #[cfg(feature = "_hyper")]
 pub use crate::http::ProbeServer;
@@ -103,4 +104,4 @@ pub use crate::state::{
     Contains, Exclusive, Extractor, Handle, JoinHandle, Key, Lifespan, Link, MountKey, Reject,
     Reloaded, RequestKey, RouterState, Unavailable,
 };
-pub use crate::step::{Completion, Cx, Provider, Retry, Task};
+pub use crate::step::{Claim, Completion, Cx, Provider, Retry, Task};

@@ -102,7 +102,7 @@ pub use lifespan_macros::debug_handler;
 /// | `#[input]` | `T` | An argument of `builder(..)`, in declaration order. |
 /// | `#[resource(acquire = ..)]` | `T` | Acquired at its turn, and released or dropped at its turn. |
 /// | `#[task(run = ..)]` | [`Task`](crate::Task) | Starts after all other fields, and ends before any is released. |
-/// | `#[hook(on_startup = .., on_shutdown = ..)]` | `()` | Code without a value; either key is enough. |
+/// | `#[hook(on_startup = .., on_drain = .., on_shutdown = ..)]` | `()` | Code without a value; any one key is enough. |
 /// | `#[mount(with = Child::builder(..))]` | `Child` | Another lifespan, started and stopped at its turn. |
 /// | `#[per_request(acquire = ..)]` | `T` | Made on first use in a request; see [`PerRequest`](crate::PerRequest). |
 ///
@@ -122,6 +122,11 @@ pub use lifespan_macros::debug_handler;
 /// | `from_ref` | input, resource | axum's `FromRef` finds it in the router state `Refs`. |
 /// | `shared` | per-request | Read-only, so that middleware, handlers and later fields can all have it. |
 /// | `every = "30s"`, `workers = 4`, `once` | task | Repeats it, runs copies, or lets it finish. |
+/// | `at = "0 3 * * *"`, `zone = "Europe/Berlin"` | task | Runs it on a cron schedule. They need the feature `cron`. |
+/// | `first_after = "5m"`, `jitter = "30s"` | periodic task | Delays the first run of `every`, or each run at random. |
+/// | `timeout`, `on_error = skip` | periodic task | Bounds one run; goes on after a failed one, as `at` does by default. |
+/// | `claim = ..` | periodic task | A [`Claim`](crate::Claim), which gives each run to one replica. |
+/// | `stop_early` | task | It is told to stop when the listeners close, and not after the requests. |
 /// | `blocking` | resource, hook, task | Its expressions are synchronous, and run on a thread. |
 /// | `take = [a]` | resource, task, mount | Gets that earlier field by value. |
 /// | `after = [a]` | all but input | Depends on that earlier field without mentioning it. |

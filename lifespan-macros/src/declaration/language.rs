@@ -52,12 +52,21 @@ impl Kind {
                 After,
                 FromRef,
             ],
-            Self::Task => {
-                &[Run, Every, Workers, Once, When, OnError, OnChange, Blocking, Take, After]
-            }
-            Self::Hook => {
-                &[OnStartup, OnShutdown, Timeout, ReleaseTimeout, When, OnChange, Blocking, After]
-            }
+            Self::Task => &[
+                Run, Every, At, Zone, FirstAfter, Jitter, Timeout, Claim, Workers, Once, StopEarly,
+                When, OnError, OnChange, Blocking, Take, After,
+            ],
+            Self::Hook => &[
+                OnStartup,
+                OnDrain,
+                OnShutdown,
+                Timeout,
+                ReleaseTimeout,
+                When,
+                OnChange,
+                Blocking,
+                After,
+            ],
             Self::Mount => &[With, Retry, When, OnError, OnChange, Take, After],
             Self::PerRequest => &[Acquire, With, Release, Timeout, ReleaseTimeout, Shared, After],
         }
@@ -69,7 +78,7 @@ impl Kind {
         match (key, self) {
             (Key::OnError, Self::Resource) => &[Degrade, Restart],
             (Key::OnError, Self::Mount) => &[Degrade],
-            (Key::OnError, _) => &[Restart],
+            (Key::OnError, _) => &[Restart, Skip],
             (_, Self::Resource | Self::Task) => &[Rebuild, Keep],
             _ => &[Keep],
         }
@@ -90,6 +99,10 @@ impl Kind {
             "if" | "enabled" | "condition" => Key::When,
             "retries" | "attempts" => Key::Retry,
             "interval" | "period" => Key::Every,
+            "cron" | "schedule" => Key::At,
+            "tz" | "timezone" | "time_zone" => Key::Zone,
+            "delay" | "initial_delay" => Key::FirstAfter,
+            "lock" | "singleton" | "leader" => Key::Claim,
             "refresh" | "reloadable" | "hot_reload" => Key::Reload,
             "refresh_every" | "ttl" => Key::ReloadEvery,
             "watch" => Key::ReloadOn,
@@ -100,6 +113,12 @@ impl Kind {
             _ => return None,
         };
         self.keys().contains(&key).then_some(key)
+    }
+
+    /// Whether the first value of `key` holds for the whole run, even if its field is built again.
+    pub fn evaluates_once(self, key: Key) -> bool {
+        matches!(key, Key::When | Key::ReloadEvery | Key::ReloadOn)
+            || self == Self::Task && key.is_setting()
     }
 
     /// The key whose expression ends the field.
@@ -121,6 +140,7 @@ pub enum Key {
     Check,
     Run,
     OnStartup,
+    OnDrain,
     OnShutdown,
     With,
     When,
@@ -129,6 +149,12 @@ pub enum Key {
     CheckTimeout,
     Retry,
     Every,
+    At,
+    Zone,
+    FirstAfter,
+    Jitter,
+    Claim,
+    StopEarly,
     Workers,
     OnError,
     Reload,
@@ -145,13 +171,14 @@ pub enum Key {
 
 impl Key {
     /// Every spelling, with an example of its use. A key's first spelling is its name.
-    const SPELLINGS: [(&str, Self, &str); 27] = [
+    const SPELLINGS: [(&str, Self, &str); 34] = [
         ("acquire", Self::Acquire, "acquire = connect().await?"),
         ("release", Self::Release, "release = value.close().await"),
         ("check", Self::Check, "check = value.ping().await?"),
         ("run", Self::Run, "run = work(stop).await?"),
         ("on_startup", Self::OnStartup, "on_startup = warm_up().await?"),
         ("before_serving", Self::OnStartup, "before_serving = warm_up().await?"),
+        ("on_drain", Self::OnDrain, "on_drain = registry.leave().await?"),
         ("on_shutdown", Self::OnShutdown, "on_shutdown = flush().await?"),
         ("after_serving", Self::OnShutdown, "after_serving = flush().await?"),
         ("with", Self::With, "with = Child::builder()"),
@@ -161,6 +188,12 @@ impl Key {
         ("check_timeout", Self::CheckTimeout, "check_timeout = \"5s\""),
         ("retry", Self::Retry, "retry = 3"),
         ("every", Self::Every, "every = \"30s\""),
+        ("at", Self::At, "at = \"0 3 * * *\""),
+        ("zone", Self::Zone, "zone = \"Europe/Berlin\""),
+        ("first_after", Self::FirstAfter, "first_after = \"5m\""),
+        ("jitter", Self::Jitter, "jitter = \"30s\""),
+        ("claim", Self::Claim, "claim = claims(db, \"billing\")"),
+        ("stop_early", Self::StopEarly, "stop_early"),
         ("workers", Self::Workers, "workers = 4"),
         ("on_error", Self::OnError, "on_error = .."),
         ("reload", Self::Reload, "reload"),
@@ -176,12 +209,16 @@ impl Key {
     ];
 
     /// The keys that are evaluated just before their field starts, and only if `when` holds.
-    pub const SETTINGS: [Self; 7] = [
+    pub const SETTINGS: [Self; 11] = [
         Self::Timeout,
         Self::ReleaseTimeout,
         Self::CheckTimeout,
         Self::Retry,
         Self::Every,
+        Self::At,
+        Self::Zone,
+        Self::FirstAfter,
+        Self::Jitter,
         Self::Workers,
         Self::ReloadEvery,
     ];
@@ -208,14 +245,6 @@ impl Key {
     pub fn is_setting(self) -> bool {
         self == Self::When || Self::SETTINGS.contains(&self)
     }
-
-    /// Whether its first value holds for the whole run, even if its field is built again.
-    pub fn is_evaluated_once(self) -> bool {
-        matches!(
-            self,
-            Self::When | Self::Every | Self::Workers | Self::ReloadEvery | Self::ReloadOn
-        )
-    }
 }
 
 impl fmt::Display for Key {
@@ -229,6 +258,7 @@ impl fmt::Display for Key {
 pub enum Choice {
     Degrade,
     Restart,
+    Skip,
     Rebuild,
     Keep,
 }
@@ -238,6 +268,7 @@ impl fmt::Display for Choice {
         f.write_str(match self {
             Self::Degrade => "degrade",
             Self::Restart => "restart",
+            Self::Skip => "skip",
             Self::Rebuild => "rebuild",
             Self::Keep => "keep",
         })

@@ -246,8 +246,18 @@ impl Field {
         self.kind == Kind::Resource && self.is_replaceable() && !is_closed
     }
 
+    /// The `every` or `at` of a periodic task.
+    pub fn schedule(&self) -> Option<&KeyValue> {
+        self.key_value(Key::Every).or(self.key_value(Key::At))
+    }
+
+    /// Whether a failed run is only logged, which is the default for `at`.
+    pub fn skips(&self) -> bool {
+        self.chooses(Choice::Skip) || self.has(Key::At) && !self.has(Key::OnError)
+    }
+
     pub fn is_endless_task(&self) -> bool {
-        self.kind == Kind::Task && !self.has(Key::Every) && !self.has(Key::Once)
+        self.kind == Kind::Task && self.schedule().is_none() && !self.has(Key::Once)
     }
 
     /// Whether it goes on with what it mentioned at its start. Other fields see the values that are
@@ -259,7 +269,7 @@ impl Field {
     /// The keys that `on_change` is about: those whose result outlives the values that they mention.
     pub fn lasting_key_values(&self) -> impl Iterator<Item = &KeyValue> {
         let all_last = self.is_built_from_mentions();
-        self.key_values.iter().filter(move |it| all_last || it.key.is_evaluated_once())
+        self.key_values.iter().filter(move |it| all_last || self.kind.evaluates_once(it.key))
     }
 
     /// The `T` of a field that is written `Option<T>`, and so may be absent.

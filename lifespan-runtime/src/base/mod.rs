@@ -1,5 +1,6 @@
 //! Building blocks that know nothing of fields, handles or servers.
 
+pub(crate) mod clock;
 pub(crate) mod output;
 pub(crate) mod stall;
 mod stop;

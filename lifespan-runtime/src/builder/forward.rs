@@ -53,6 +53,11 @@ macro_rules! __builder_methods {
             Self(self.0.without_tasks())
         }
 
+        /// Sets what schedules take for the time of day, for a test.
+        $vis fn wall_clock(self, clock: $crate::WallClock) -> Self {
+            Self(self.0.wall_clock(clock))
+        }
+
         /// Runs a service until a signal, a failure or a requested stop.
         ///
         /// # Errors

@@ -24,7 +24,8 @@ type Watcher = BoxFuture<'static, ()>;
 
 impl<A: Lifespan> Builder<A> {
     pub(super) fn launch(self, mode: Mode, servers: Vec<ServerSpec>) -> Supervisor {
-        let Self { given, injected, mut settings, stop_on, on_event, on_timeline, .. } = self;
+        let Self { given, injected, mut settings, clock, stop_on, on_event, on_timeline, .. } =
+            self;
         #[allow(unused_mut, reason = "only some features add to it")]
         let mut bad_settings = settings.read_environment();
         // A test or a fixture would only fill the log with them.
@@ -74,7 +75,8 @@ impl<A: Lifespan> Builder<A> {
         let fields = Fields::new(plan, steps, settings.step_timeout(), reporter.clone());
         let access = Access::new(fields, links.0, reloads);
         let (slot, watcher) = (links.0, join_all(watchers).map(drop).boxed());
-        let engine = engine::spawn(Launch { access, given, timing, links, servers, watcher });
+        let engine =
+            engine::spawn(Launch { access, given, timing, clock, links, servers, watcher });
         Supervisor { reporter, slot, engine, stop_timeout: timing.timeout, refusals }
     }
 }

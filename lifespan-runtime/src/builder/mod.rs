@@ -14,6 +14,7 @@ use futures_util::future::BoxFuture;
 
 use self::injected::Injected;
 pub use self::running::Running;
+use crate::base::clock::{Clock, WallClock};
 use crate::observe::timeline::Timeline;
 use crate::process::settings::Settings;
 use crate::report::{Error, Event};
@@ -71,6 +72,7 @@ pub struct Builder<A> {
     pub(crate) given: Given,
     pub(crate) injected: Injected,
     settings: Settings,
+    clock: Clock,
     stop_on: Option<BoxFuture<'static, ()>>,
     on_event: Vec<OnEvent>,
     on_timeline: Option<OnTimeline>,
@@ -83,6 +85,7 @@ impl<A: Lifespan> Builder<A> {
             given,
             injected: Injected::default(),
             settings: Settings::default(),
+            clock: Clock::default(),
             stop_on: None,
             on_event: Vec::new(),
             on_timeline: None,
@@ -221,6 +224,15 @@ impl<A: Lifespan> Builder<A> {
         self
     }
 
+    /// Sets what `at` and `claim` take for the time of day, for a test of a schedule. Without it
+    /// they go by the system's clock, which in a test moves on with paused time.
+    ///
+    /// [`Claim`](crate::Claim) has an example.
+    pub fn wall_clock(mut self, clock: WallClock) -> Self {
+        self.clock = Clock(Some(clock));
+        self
+    }
+
     /// Runs a service until a signal, a failure or [`Handle::request_stop`].
     ///
     /// `servers` is one server, an `Option`, a tuple or a `Vec` of them, or `()` for a worker. Ports
@@ -291,6 +303,7 @@ impl<A: Lifespan> Builder<A> {
             ("stop_timeout", self.settings.stop_timeout.is_some()),
             ("drain_delay", self.settings.drain_delay.is_some()),
             ("watchdog", self.settings.watchdog.is_some()),
+            ("wall_clock", self.clock.0.is_some()),
             ("stop_on", self.stop_on.is_some()),
             ("on_event", !self.on_event.is_empty()),
             ("on_timeline", self.on_timeline.is_some()),

@@ -53,6 +53,8 @@ impl StopTiming {
 pub(crate) struct Budget {
     pub(super) began: Instant,
     drained_by: Instant,
+    /// `on_drain` may outlast the drain until then, which takes time from the requests.
+    drain_hooks_by: Instant,
     /// The requests' deadline if a task has work to do after them.
     requests_by: Instant,
     requests_by_without_tasks: Instant,
@@ -81,6 +83,7 @@ impl Budget {
         Self {
             began,
             drained_by,
+            drain_hooks_by: drained_by + left / 5,
             requests_by: releasing - left / 5,
             requests_by_without_tasks: releasing,
             // With no time at all, a task that is told to stop still gets to hear it.
@@ -89,6 +92,12 @@ impl Budget {
             releases_by: began + total.max(SHORTEST_STOP),
             hurried: control.hurried.clone(),
         }
+    }
+
+    /// Half of the hooks' time that is left if other hooks wait for this one, and otherwise all.
+    pub(super) fn for_one_drain_hook(&self, others_wait: bool) -> Duration {
+        let share = left_until(self.drain_hooks_by) / if others_wait { 2 } else { 1 };
+        share.max(SHORTEST_RELEASE)
     }
 
     pub(super) async fn drain(&self) {

@@ -139,7 +139,7 @@ impl Life<'_> {
             let limit = Limit::of_a_step(self.fields);
             let evaluated = self.attempt.evaluate(code, Action::Configure, &limit).await?;
             options = evaluated.map(unbox).unwrap_or_default();
-            super::tasks::validate(&options)?;
+            super::tasks::validate(&options, self.fields.steps[self.id].claim.is_some())?;
             let keeps = self.field.keys.on_change == Some(OnChange::Keep);
             self.record.state().built_from = BuiltFrom::new(keeps.then_some(fixed));
         }

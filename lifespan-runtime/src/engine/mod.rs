@@ -9,6 +9,7 @@ mod attached;
 mod attempt;
 pub(crate) mod budget;
 mod discarded;
+mod drain;
 mod field_reporter;
 mod life;
 mod limit;
@@ -22,11 +23,9 @@ mod servers;
 mod step_task;
 pub(crate) mod stopping;
 pub(crate) mod tasks;
-mod trouble;
 mod turns;
 mod unwind;
 mod upkeep;
-mod worker;
 
 use std::future::pending;
 use std::sync::Arc;
@@ -49,6 +48,7 @@ use self::stopping::Stopping;
 use self::tasks::Tasks;
 use self::turns::Turns;
 use self::unwind::Kept;
+use crate::base::clock::Clock;
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Ticket};
 use crate::report::{Cause, Event, Phase};
@@ -60,6 +60,7 @@ pub(crate) struct Launch {
     pub(crate) access: Arc<Access>,
     pub(crate) given: Given,
     pub(crate) timing: StopTiming,
+    pub(crate) clock: Clock,
     pub(crate) links: Reservation,
     pub(crate) servers: Vec<ServerSpec>,
     /// Whatever watches the run from outside. It is dropped when the teardown is over.
@@ -87,10 +88,11 @@ struct Engine {
     /// By field.
     records: Vec<Record>,
     healing: Healing,
+    clock: Clock,
 }
 
 pub(crate) fn spawn(launch: Launch) -> Spawned {
-    let Launch { access, given, timing, links, servers, mut watcher } = launch;
+    let Launch { access, given, timing, clock, links, servers, mut watcher } = launch;
     let fields = access.fields.clone();
     let server_control =
         ServerControl { closing: access.requests.stop.clone(), ..ServerControl::default() };
@@ -102,7 +104,8 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
     let ended = Ended(access.clone(), server_control);
     let task = tokio::spawn(async move {
         let records = fields.plan.iter().map(|_| Record::default()).collect();
-        let engine = Engine { fields, access, turns, scopes, records, healing: Healing::default() };
+        let healing = Healing::default();
+        let engine = Engine { fields, access, turns, scopes, records, healing, clock };
         let phases = async {
             let ended = ended;
             let watching = async {
@@ -203,11 +206,15 @@ impl Engine {
         if turns.was_ready() {
             reporter.enter(Phase::Draining, began.elapsed());
             server_control.draining.cancel();
+            self.drain_hooks(&budget).await;
             budget.drain().await;
             reporter.enter(Phase::Stopping, began.elapsed());
         }
         servers.abandon();
         budget.settle(turns.settled()).await;
+        if !turns.was_ready() {
+            self.drain_hooks(&budget).await;
+        }
         Stopping { access, server_control, tasks: &tasks }.stop(&mut budget, links).await;
 
         reporter.enter(Phase::Releasing, began.elapsed());

@@ -68,6 +68,7 @@ impl<'e> Stopping<'e> {
             access.requests.spawned.idle().await;
         };
         server_control.close();
+        tasks.tell_early(&access.fields);
         if !budget.for_requests(finished(), || tasks.need_time()).await {
             // In this order, so that what a dropped request spawns, as from a drop guard, runs.
             access.requests.spawned.cancel_present();

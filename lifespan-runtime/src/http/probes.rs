@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
+use crate::base::clock::timestamp;
 use crate::server::ServerContext;
 
 /// The header of the 503 for a request that is no probe, on a connection that is only for probes.
@@ -61,7 +64,7 @@ impl Probe {
         [own, ("cache-control", "no-store")]
     }
 
-    /// The status and the body, which holds names and statuses and nothing else.
+    /// The status and the body, which holds names, statuses and times, and nothing else.
     pub(crate) async fn answer(self, context: &ServerContext) -> (u16, String) {
         // Liveness runs no checks: a restart does not mend a database.
         let health = match self {
@@ -76,8 +79,12 @@ impl Probe {
         };
         let fields: BTreeMap<_, _> =
             health.fields().map(|(path, status)| (path, status.name())).collect();
-        let fields = serde_json::to_string(&fields).expect("a map of strings is valid JSON");
-        let phase = health.phase();
-        (code, format!(r#"{{"fields":{fields},"phase":"{phase}","status":"{status}"}}"#))
+        let phase = health.phase().to_string();
+        let mut body = json!({ "fields": fields, "phase": phase, "status": status });
+        for (path, times) in &health.tasks {
+            let [last, next] = [times.last_success, times.next_run].map(|it| it.map(timestamp));
+            body["tasks"][path] = json!({ "last_success": last, "next_run": next });
+        }
+        (code, body.to_string())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::base::clock::timestamp;
 use crate::base::output::{Escaped, alert, log};
 use crate::plan::{Plan, Role};
 use crate::report::{Action, DropCause, Event, Failure, Listener, Phase, Status};
@@ -32,8 +33,10 @@ fn write(event: Event<'_>, role: impl Fn(&str) -> Option<Role>) {
         Event::Step { field, action, took, succeeded: true } => match (action, role(field)) {
             (Action::Acquire, Some(Role::Resource | Role::Hook)) => done(field, "acquired", took),
             (Action::Release, Some(Role::Resource | Role::Hook)) => done(field, "released", took),
+            (Action::Drain, _) => done(field, "drained", took),
             _ => {}
         },
+        Event::TaskScheduled { field, at } => log!(debug, field, at = timestamp(at), "next run"),
         Event::TaskStopped { field, took, ended: true } => done(field, "stopped", took),
         Event::SlowStep { field, action, elapsed } => {
             let doing = if action == Action::Release { "releasing" } else { "acquiring" };

@@ -46,8 +46,15 @@ impl Metrics {
                 )
                 .record(took);
                 if action == Action::Run {
-                    self.count_task_run(field, result, succeeded);
+                    let name = "lifespan_task_runs_total";
+                    counter!(name, "app" => app, "field" => field, "result" => result).increment(1);
                 }
+            }
+            Event::TaskSucceeded { field, at } => {
+                self.set_time("lifespan_task_last_success_timestamp_seconds", field, at);
+            }
+            Event::TaskScheduled { field, at } => {
+                self.set_time("lifespan_task_next_run_timestamp_seconds", field, at);
             }
             Event::Retry { failure, .. } => {
                 self.count("lifespan_retries_total", failure);
@@ -94,14 +101,9 @@ impl Metrics {
         }
     }
 
-    fn count_task_run(&self, field: String, result: &'static str, succeeded: bool) {
-        let app = self.app;
-        if succeeded && let Ok(now) = SystemTime::UNIX_EPOCH.elapsed() {
-            let name = "lifespan_task_last_success_timestamp_seconds";
-            gauge!(name, "app" => app, "field" => field.clone()).set(now);
-        }
-        counter!("lifespan_task_runs_total", "app" => app, "field" => field, "result" => result)
-            .increment(1);
+    fn set_time(&self, name: &'static str, field: &str, time: SystemTime) {
+        gauge!(name, "app" => self.app, "field" => field.to_owned())
+            .set(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
     }
 
     fn count(&self, name: &'static str, failure: &Failure) {

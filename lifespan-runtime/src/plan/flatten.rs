@@ -121,7 +121,7 @@ impl<C> Flattening<C> {
             // It is the child's struct that is absent, and so that gets the key.
             Role::Mount { child } if keys.on_error.take().is_some() => optional_in = Some(child),
             Role::Task if optional_in.is_some() && takes.is_empty() => {
-                keys.on_error = Some(OnError::Restart);
+                keys.on_error.get_or_insert(OnError::Restart);
             }
             _ => {}
         }

@@ -164,6 +164,10 @@ impl Field {
         }
     }
 
+    pub(crate) fn skips(&self) -> bool {
+        self.keys.on_error == Some(OnError::Skip)
+    }
+
     pub(crate) fn restarts(&self) -> bool {
         self.keys.on_error == Some(OnError::Restart)
     }

@@ -48,6 +48,7 @@ pub struct Keys {
     /// It has no `release`, `with` or `cx`, so one value is as good as an equal one.
     pub plain: bool,
     pub once: bool,
+    pub stops_early: bool,
     pub mentions_stop: bool,
     pub mentions_app: bool,
     pub mentions_request: bool,
@@ -60,6 +61,7 @@ pub struct Keys {
 pub enum OnError {
     Degrade,
     Restart,
+    Skip,
 }
 
 #[derive(Clone, Copy, PartialEq)]

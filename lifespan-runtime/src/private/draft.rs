@@ -62,6 +62,7 @@ impl Draft {
         fixed(fields: &'static [usize]) { fixed = fields }
         degrades() { keys.on_error = Some(OnError::Degrade) }
         restarts() { keys.on_error = Some(OnError::Restart) }
+        skips() { keys.on_error = Some(OnError::Skip) }
         rebuilds() { keys.on_change = Some(OnChange::Rebuild) }
         keeps() { keys.on_change = Some(OnChange::Keep) }
         reloads() { keys.reloads = true }
@@ -70,6 +71,10 @@ impl Draft {
         same_parts(code: fn(&Deps, &Deps, usize) -> bool) { code.same_parts = Some(code) }
         reload_on(code: Async) { code.reload_on = Some(Code::Async(code)) }
         once() { keys.once = true }
+        stops_early() { keys.stops_early = true }
+        claim(code: Async) { code.claim = Some(Code::Async(code)) }
+        drain(code: Async) { code.drain = Some(Code::Async(code)) }
+        drain_blocking(code: Blocking) { code.drain = Some(Code::Blocking(code)) }
         mentions_stop() { keys.mentions_stop = true }
         mentions_app() { keys.mentions_app = true }
         mentions_request() { keys.mentions_request = true }

@@ -1,11 +1,14 @@
 //! Demands on the user's types and expressions. They are traits so that we can word the errors.
 
+use std::time::SystemTime;
+
 use futures_util::Stream;
+use futures_util::future::BoxFuture;
 
 use super::Fallible;
 use crate::builder::Builder;
 use crate::state::Lifespan;
-use crate::step::{Args, Task};
+use crate::step::{Args, Claim, Task};
 
 /// `!`, which stable Rust can name only as a return type. It is the type of `todo!()`.
 type Never = <fn() -> ! as Returns>::Output;
@@ -68,6 +71,12 @@ impl<'f, S: Stream + Send + 'f> Triggers<'f> for S {
         args.reload_on(self);
         Ok(())
     }
+}
+
+/// Asks for the run that `args` names.
+pub fn claim<'s>(store: &'s impl Claim, args: &mut Args<'_>) -> BoxFuture<'s, Fallible<bool>> {
+    let (task, instant): (String, SystemTime) = args.supplied();
+    Box::pin(async move { store.claim(&task, instant).await })
 }
 
 #[diagnostic::on_unimplemented(

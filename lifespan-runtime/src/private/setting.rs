@@ -7,7 +7,8 @@ use super::Fallible;
 use crate::step::Retry;
 
 pub use self::{
-    timeout as check_timeout, timeout as every, timeout as reload_every, timeout as release_timeout,
+    timeout as check_timeout, timeout as every, timeout as first_after, timeout as jitter,
+    timeout as reload_every, timeout as release_timeout,
 };
 
 pub fn when(value: impl Condition) -> Fallible<bool> {
@@ -16,6 +17,16 @@ pub fn when(value: impl Condition) -> Fallible<bool> {
 
 pub fn timeout(value: impl Time) -> Fallible<Duration> {
     Ok(value.get())
+}
+
+#[cfg(feature = "cron")]
+pub fn at(value: &impl Text) -> Fallible<std::sync::Arc<lifespan_cron::Pattern>> {
+    Ok(lifespan_cron::Pattern::parse(value.get())?.into())
+}
+
+#[cfg(feature = "cron")]
+pub fn zone(value: &impl Text) -> Fallible<lifespan_cron::Zone> {
+    Ok(lifespan_cron::Zone::parse(value.get())?)
 }
 
 pub fn retry(value: impl Attempts) -> Fallible<Retry> {
@@ -59,6 +70,22 @@ pub trait Attempts: Copy {
 )]
 pub trait Count: Copy {
     fn get(self, key: &str) -> Fallible<usize>;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`at` and `zone` must be text, but this is `{Self}`",
+    label = "not a `&str` or a `String`",
+    note = "write `at = \"0 3 * * *\"`, or `zone = \"Europe/Berlin\"`"
+)]
+pub trait Text {
+    fn get(&self) -> &str;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: AsRef<str>> Text for T {
+    fn get(&self) -> &str {
+        self.as_ref()
+    }
 }
 
 macro_rules! by_value_and_reference {

@@ -198,6 +198,10 @@ pub enum Action {
     Defer,
     /// A task's `run`, or the body of [`Builder::run`](crate::Builder::run) or `scope`.
     Run,
+    /// A task's `claim`.
+    Claim,
+    /// A hook's `on_drain`.
+    Drain,
     /// Building a server, binding its address, or serving.
     Serve,
     /// Work given to [`Handle::spawn`](crate::Handle::spawn) or `spawn_blocking`.

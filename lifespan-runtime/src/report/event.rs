@@ -1,7 +1,7 @@
 //! Everything that happens in a run, as data.
 
 use std::panic::Location;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Action, Failure, Phase, Status};
 
@@ -49,8 +49,9 @@ pub enum Event<'a> {
     /// None of a field's code runs: the builder has `replaced` its value, or is `without_tasks`.
     #[non_exhaustive]
     Skipped { field: &'a str, replaced: bool },
-    /// One attempt to acquire, a check, a run of a task or a release has ended. If it has not
-    /// `succeeded`, another event has the cause, unless a check has only failed again.
+    /// One attempt to acquire, a check, a claim, a run of a task, an `on_drain` or a release has
+    /// ended. If it has not `succeeded`, another event has the cause, unless a check or a claim
+    /// has only failed again.
     #[non_exhaustive]
     Step { field: &'a str, action: Action, took: Duration, succeeded: bool },
     /// An acquire or a release has gone on for another 5 s.
@@ -63,6 +64,12 @@ pub enum Event<'a> {
     /// attempt in the background is a `Setback`.
     #[non_exhaustive]
     Retry { failure: &'a Failure, delay: Duration },
+    /// A task's next run is planned for `at`. Under `claim`, another replica may make it.
+    #[non_exhaustive]
+    TaskScheduled { field: &'a str, at: SystemTime },
+    /// A run of a task has succeeded, and ended `at` this time.
+    #[non_exhaustive]
+    TaskSucceeded { field: &'a str, at: SystemTime },
     /// A reload begins: of the `whole` service, or for some field's timer or stream.
     #[non_exhaustive]
     ReloadBegan { whole: bool },

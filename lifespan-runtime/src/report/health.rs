@@ -1,6 +1,8 @@
 //! The phase of a run and the status of its fields, for probes and for code.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::time::SystemTime;
 
 /// Where a run is; see [`Health`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +34,8 @@ pub enum Status {
     /// `when` or `without_tasks` switched it off.
     Off,
     /// The service is ready, but this field is absent or failing under `on_error = degrade`, has an
-    /// older value than it should, or is a task that waits to restart or is overdue.
+    /// older value than it should, or is a task that waits to restart, is overdue or has skipped
+    /// a run.
     Degraded,
     /// It failed, or its last check did. The service is not ready.
     Failing,
@@ -88,6 +91,14 @@ impl fmt::Display for Status {
 pub struct Health {
     pub(super) phase: Phase,
     pub(super) fields: Vec<(String, Status)>,
+    /// By path, the tasks that have either time.
+    pub(crate) tasks: BTreeMap<String, TaskTimes>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TaskTimes {
+    pub(crate) last_success: Option<SystemTime>,
+    pub(crate) next_run: Option<SystemTime>,
 }
 
 impl Health {
@@ -114,5 +125,40 @@ impl Health {
     /// The status of the field with this path, such as `db` or `billing.db`.
     pub fn status(&self, path: &str) -> Option<Status> {
         self.fields().find_map(|(field, status)| (field == path).then_some(status))
+    }
+
+    /// When a run of the task with this path last succeeded, in this process.
+    ///
+    /// ```
+    /// use std::time::{Duration, SystemTime};
+    ///
+    /// use lifespan::{Handle, Task, WallClock, lifespan};
+    ///
+    /// #[lifespan]
+    /// struct App {
+    ///     #[task(run = println!("sweeping"), every = "1h")]
+    ///     sweep: Task,
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() -> Result<(), lifespan::Error> {
+    /// let (midnight, hour) = (SystemTime::UNIX_EPOCH, Duration::from_secs(3600));
+    /// let builder = App::builder().wall_clock(WallClock::at(midnight));
+    /// let health = builder.scope(async |app| {
+    ///     tokio::time::sleep(hour * 3 / 2).await;
+    ///     Handle::health(&app).await
+    /// }).await?;
+    /// assert_eq!(health.last_success("sweep"), Some(midnight + hour));
+    /// assert_eq!(health.next_run("sweep"), Some(midnight + 2 * hour));
+    /// # Ok(()) }
+    /// ```
+    pub fn last_success(&self, task: &str) -> Option<SystemTime> {
+        self.tasks.get(task)?.last_success
+    }
+
+    /// When the next run of the task with this path is planned. While a periodic run is in
+    /// progress, it is that run's time. See [`last_success`](Self::last_success) for an example.
+    pub fn next_run(&self, task: &str) -> Option<SystemTime> {
+        self.tasks.get(task)?.next_run
     }
 }

@@ -1,9 +1,11 @@
 //! Where every part of a run sends its news: the phase, statuses, failures and other events.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use super::checks::CheckRounds;
 use super::failures::Failures;
+use super::health::TaskTimes;
 use super::{Action, Cause, Control, Event, Failure, FieldId, Health, Phase, Problem, Status};
 use crate::base::output::{say, shielded};
 use crate::base::sync::Mutex;
@@ -25,6 +27,7 @@ pub(crate) struct Reporter {
 struct State {
     phase: Phase,
     statuses: Vec<FieldStatus>,
+    tasks: BTreeMap<FieldId, TaskTimes>,
     failures: Failures,
     /// The error that a job's body returned. Its caller gets it, unless a failure takes its place.
     error_of_the_body: Option<Failure>,
@@ -67,6 +70,7 @@ impl Reporter {
         let state = Mutex::new(State {
             phase: Phase::Starting,
             statuses: vec![FieldStatus { own: Status::Pending, flags: [false; 2] }; fields.len()],
+            tasks: BTreeMap::new(),
             failures: Failures::default(),
             error_of_the_body: None,
             unread: false,
@@ -135,6 +139,18 @@ impl Reporter {
         }
     }
 
+    pub(crate) fn set_last_success(&self, task: FieldId, at: SystemTime) {
+        self.state.lock().tasks.entry(task).or_default().last_success = Some(at);
+        self.emit(Event::TaskSucceeded { field: self.path(task), at });
+    }
+
+    pub(crate) fn set_next_run(&self, task: FieldId, next_run: Option<SystemTime>) {
+        self.state.lock().tasks.entry(task).or_default().next_run = next_run;
+        if let Some(at) = next_run {
+            self.emit(Event::TaskScheduled { field: self.path(task), at });
+        }
+    }
+
     fn update<T>(&self, field: FieldId, change: impl FnOnce(&mut FieldStatus) -> T) -> T {
         let mut state = self.state.lock();
         let status = &mut state.statuses[field];
@@ -159,11 +175,13 @@ impl Reporter {
     pub(crate) fn health(&self) -> Health {
         let state = self.state.lock();
         let fields = self.fields.iter().zip(&state.statuses).filter(|((_, shown), _)| *shown);
+        let tasks = state.tasks.iter().filter(|(_, it)| it.last_success.or(it.next_run).is_some());
         // The supervisor may not have had its turn since the stop was asked for.
         let is_late = state.phase == Phase::Ready && self.control.is_stopping();
         Health {
             phase: if is_late { Phase::Draining } else { state.phase },
             fields: fields.map(|((path, _), status)| (path.clone(), status.shown())).collect(),
+            tasks: tasks.map(|(task, times)| (self.path(*task).to_owned(), *times)).collect(),
         }
     }
 }

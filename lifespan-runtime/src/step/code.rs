@@ -32,6 +32,10 @@ pub struct Steps {
     pub check: Option<Code>,
     /// `release` or `on_shutdown`.
     pub release: Option<Release>,
+    /// Gives whether a task's run is this replica's.
+    pub claim: Option<Code>,
+    /// `on_drain`.
+    pub drain: Option<Code>,
     /// Ends in [`Args::reload_on`].
     pub reload_on: Option<Code>,
     /// For plain data: whether an old and a new value, each alone in its [`Deps`], are equal.
@@ -43,7 +47,7 @@ pub struct Steps {
 impl Steps {
     /// No code at all, for a field whose cell holds a `T`.
     pub fn new<T: Send + Sync + 'static>() -> Self {
-        let (options, start, check, release, reload_on) = Default::default();
+        let (options, start, check, release, claim, drain, reload_on) = Default::default();
         let (cell, assemble, equal, same_parts) = (empty_cell::<T> as _, None, None, None);
         let fault_in_reload = None;
         Self {
@@ -54,6 +58,8 @@ impl Steps {
             fault_in_reload,
             check,
             release,
+            claim,
+            drain,
             reload_on,
             equal,
             same_parts,
@@ -93,6 +99,22 @@ pub struct Options {
     pub every: Option<Duration>,
     pub reload_every: Option<Duration>,
     pub workers: Option<usize>,
+    pub first_after: Option<Duration>,
+    pub jitter: Option<Duration>,
+    #[cfg(feature = "cron")]
+    pub at: Option<Arc<lifespan_cron::Pattern>>,
+    #[cfg(feature = "cron")]
+    pub zone: Option<lifespan_cron::Zone>,
+}
+
+impl Options {
+    pub(crate) fn is_periodic(&self) -> bool {
+        #[cfg(feature = "cron")]
+        if self.at.is_some() {
+            return true;
+        }
+        self.every.is_some()
+    }
 }
 
 /// What a builder supplies for one struct.
@@ -113,7 +135,8 @@ pub struct Args<'f> {
     pub(crate) taken: std::vec::IntoIter<Option<Value>>,
     pub(crate) cx: Option<Cx<'f>>,
     pub(crate) stop: Option<Stop>,
-    /// What a higher layer supplies: the way to `app`, the `request`, or the `outcome`.
+    /// What a higher layer supplies: the way to `app`, the `request`, the `outcome`, or the
+    /// task and the instant to claim.
     pub(crate) supplied: Option<Value>,
     pub(crate) finished: Option<oneshot::Sender<Result<(), Problem>>>,
 }

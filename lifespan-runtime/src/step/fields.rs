@@ -167,8 +167,10 @@ impl Fields {
         let field = &self.plan[field].path;
         match action {
             Action::Run => tracing::info_span!(target: "lifespan", "task", field),
-            // Probes come every few seconds, and each would begin a trace.
-            Action::Check => tracing::debug_span!(target: "lifespan", "step", field, %action),
+            // Probes and claims come often, and each would begin a trace.
+            Action::Check | Action::Claim => {
+                tracing::debug_span!(target: "lifespan", "step", field, %action)
+            }
             _ => tracing::info_span!(target: "lifespan", "step", field, %action),
         }
     }

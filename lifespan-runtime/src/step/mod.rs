@@ -2,6 +2,7 @@
 
 mod call;
 mod cell;
+mod claim;
 mod code;
 mod cx;
 mod deps;
@@ -17,6 +18,7 @@ pub(crate) use self::call::{Called, call, call_release, caught, drop_caught, on_
 pub(crate) use self::cell::Stored;
 pub(crate) use self::cell::unbox;
 pub use self::cell::{Cell, Value, empty_cell};
+pub use self::claim::Claim;
 pub use self::code::{Args, Code, Given, Options, Output, Release, Steps, Table};
 pub(crate) use self::cx::Attachment;
 pub use self::cx::{Completion, Cx};

@@ -42,8 +42,8 @@ pub trait Inject<A: Lifespan>: Into<Builder<A>> {
     /// Makes `fault` happen each time that `step` comes to `action`, whose expression does not run.
     ///
     /// `step` is a field's name, or its path in a mounted child: `billing.db`. `action` is
-    /// [`Acquire`](Action::Acquire), [`Check`](Action::Check), [`Run`](Action::Run) or
-    /// [`Release`](Action::Release). The step's other keys, such as `retry` and `timeout`, apply as
+    /// [`Acquire`](Action::Acquire), [`Check`](Action::Check), [`Run`](Action::Run),
+    /// [`Drain`](Action::Drain) or [`Release`](Action::Release). The step's other keys, such as `retry` and `timeout`, apply as
     /// they would to a real fault, and a value whose release is replaced is still dropped.
     ///
     /// # Panics
@@ -96,6 +96,7 @@ pub(super) fn actions(field: &Field, steps: &Steps) -> Vec<Action> {
     let actions = [
         steps.start.map(|_| start),
         steps.check.map(|_| Action::Check),
+        steps.drain.map(|_| Action::Drain),
         steps.release.map(|_| Action::Release),
     ];
     actions.into_iter().flatten().collect()
@@ -134,6 +135,7 @@ impl Fault {
         let (code, release) = self.functions();
         match action {
             Action::Check => steps.check = Some(code),
+            Action::Drain => steps.drain = Some(code),
             Action::Release => steps.release = Some(release),
             _ => steps.start = Some(code),
         }

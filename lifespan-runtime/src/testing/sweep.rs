@@ -76,7 +76,7 @@ pub async fn assert_unwinds<A: Lifespan, B: Into<Builder<A>>>(mut builder: impl 
     }
     for case in &all {
         // A release that is replaced cannot end the tasks that the real one would.
-        let may_leave_tasks = case.action == Action::Release;
+        let may_leave_tasks = matches!(case.action, Action::Drain | Action::Release);
         assert_sound(name, case, may_leave_tasks, || case.check(builder())).await;
     }
     for case in reloads::cases(&plan, &health) {
@@ -175,8 +175,10 @@ impl Case<'_> {
         // The step is known to be switched on, so its `when` can go with its other settings.
         match (self.action, self.fault) {
             (Action::Acquire, Fault::Hang) => steps.options = Some(Code::Async(short_acquire)),
-            (Action::Release, Fault::Hang) => steps.options = Some(Code::Async(short_release::<A>)),
-            (Action::Release, _) => {}
+            (Action::Drain | Action::Release, Fault::Hang) => {
+                steps.options = Some(Code::Async(short_release::<A>))
+            }
+            (Action::Drain | Action::Release, _) => {}
             _ => steps.options = None,
         }
         if self.action == Action::Run {

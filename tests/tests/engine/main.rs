@@ -3,12 +3,16 @@
 
 mod attachments;
 mod blocking;
+mod calendars;
+mod claims;
+mod draining;
 mod failures;
 mod handles;
 mod healing;
 mod mounts;
 mod optional_mounts;
 mod order;
+mod periodic;
 mod random;
 mod reloads;
 mod report;

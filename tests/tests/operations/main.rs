@@ -2,6 +2,7 @@
 
 mod checks;
 mod events;
+mod leaving;
 mod links;
 mod manual;
 mod metrics;

@@ -77,6 +77,7 @@ async fn a_scrape_follows_the_run_from_its_start_to_a_dropped_request() {
         r#"failures_total{APP,field="db",action="acquire"} 1"#,
         r#"task_runs_total{APP,field="sweeper",result="ok"} 1"#,
         r#"task_last_success_timestamp_seconds{APP,field="sweeper"} 1"#,
+        r#"task_next_run_timestamp_seconds{APP,field="sweeper"} 1"#,
         "requests_in_flight{APP} 1",
     ] {
         shows(scrape, sample).await;

@@ -265,3 +265,34 @@ async fn a_probe_port_that_is_taken_fails_the_start_before_any_step() {
     assert!(error.to_string().contains(&address.to_string()), "{error}");
     assert_eq!(world.db.pings.load(SeqCst), 0);
 }
+
+#[lifespan]
+struct Nightly {
+    #[task(run = (), every = "24h")]
+    sweep: Task,
+    #[task(run = (), at = "0 3 * * *", zone = "Europe/Berlin")]
+    report: Task,
+}
+
+#[tokio::test]
+async fn readiness_has_each_tasks_last_success_and_next_run() {
+    let ((listener, address), (stop, stopping)) = (listener(), oneshot::channel::<()>());
+    let noon = humantime::parse_rfc3339("2027-01-04T12:00:00Z").unwrap();
+    let builder = Nightly::builder().wall_clock(lifespan::WallClock::at(noon)).stop_on(stopping);
+    let run = tokio::spawn(builder.serve(Server::new(listener, Router::new()).probes()));
+
+    readiness_with(address, "/tasks/report/next_run", "2027-01-05T02:00:00Z").await;
+    let is_on = |time: &Value, day| time.as_str().is_some_and(|time| time.starts_with(day));
+    soon("the first sweep", async {
+        loop {
+            let tasks = &probe(address, "/readyz").await.1["tasks"];
+            assert_eq!(tasks["report"]["last_success"], Value::Null);
+            if is_on(&tasks["sweep"]["next_run"], "2027-01-05T12:0") {
+                return assert!(is_on(&tasks["sweep"]["last_success"], "2027-01-04T12:0"));
+            }
+        }
+    })
+    .await;
+    drop(stop);
+    run.await.unwrap().unwrap();
+}

@@ -30,11 +30,11 @@ fn check_is_given(fields: &[Field], field: &Field) -> syn::Result<Vec<ChildCheck
     }
     // These keys go first: they allow only `keep`, so the choice of both would be bad advice.
     let (once, others): (Vec<_>, Vec<_>) =
-        field.lasting_key_values().partition(|key_value| key_value.key.is_evaluated_once());
+        field.lasting_key_values().partition(|key_value| field.kind.evaluates_once(key_value.key));
     let others = others.into_iter().filter(|_| !field.rebuilds());
     for key_value in once.into_iter().chain(others) {
         for (index, mention) in key_value.mentions().filter(|(index, _)| !fields[*index].broken) {
-            let error = |why: &str| match key_value.key.is_evaluated_once() {
+            let error = |why: &str| match field.kind.evaluates_once(key_value.key) {
                 true => needs_keep(field, key_value, mention, why),
                 false => needs_choice(field, mention, why),
             };
@@ -140,7 +140,7 @@ fn check_has_effect(declaration: &Declaration, field: &Field) -> syn::Result<()>
         ),
         false => (
             format!("`{name}` sees the fields as they are when it runs"),
-            "remove it; it is needed only if `when`, `every` or `workers` mentions a replaceable field",
+            "remove it; it is needed only if a setting such as `when` or `every` mentions a replaceable field",
         ),
     };
     Err(mistake(&on_change.word, format!("`on_change` has no effect: {why}"), help))

@@ -75,6 +75,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
     // A resource may have `release_timeout` without `release`: it also bounds helpers and the drop.
     let bounds: &[_] = match field.kind {
         _ if field.has_provider() => &[],
+        Kind::Hook if field.has(Key::OnDrain) => &[(Key::Timeout, Key::OnStartup)],
         Kind::Hook => &[(Key::Timeout, Key::OnStartup), (Key::ReleaseTimeout, Key::OnShutdown)],
         Kind::Resource => &[(Key::CheckTimeout, Key::Check)],
         Kind::PerRequest => &[(Key::ReleaseTimeout, Key::Release)],
@@ -83,7 +84,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
     for &(timeout, bounded) in bounds {
         if let Some(key_value) = field.key_value(timeout).filter(|_| !field.has(bounded)) {
             let help = match bounded {
-                Key::OnStartup => "to bound `on_shutdown`, use `release_timeout`",
+                Key::OnStartup => "to bound `on_drain` or `on_shutdown`, use `release_timeout`",
                 Key::OnShutdown => "to bound `on_startup`, use `timeout`",
                 Key::Check => "add `check = ..`; to bound `acquire`, use `timeout`",
                 _ => "to bound `acquire`, use `timeout`",
@@ -97,15 +98,7 @@ fn check_timeouts(field: &Field) -> syn::Result<()> {
 }
 
 fn check_repetition(field: &Field) -> syn::Result<()> {
-    if let Some(once) = field.key_value(Key::Once).filter(|_| field.has(Key::Every)) {
-        let problem = "`once` runs a task to its end, but `every` repeats it";
-        return Err(mistake(
-            &once.word,
-            problem,
-            "remove one of them; the first run of `every` begins at once",
-        ));
-    }
-    let repeats = [Key::Retry, Key::OnError, Key::Every, Key::Workers];
+    let repeats = [Key::Retry, Key::OnError, Key::Every, Key::At, Key::Workers];
     let repeat = repeats.into_iter().chain(Key::RELOADS).find_map(|key| field.key_value(key));
     if let Some(rebuild) = field.choice(Choice::Rebuild) {
         check_rebuild(field, &rebuild.word)?;
@@ -127,7 +120,7 @@ fn check_repetition(field: &Field) -> syn::Result<()> {
 
 fn check_rebuild(field: &Field, word: &Ident) -> syn::Result<()> {
     if field.kind == Kind::Task && !field.is_endless_task() {
-        let key = if field.has(Key::Every) { Key::Every } else { Key::Once };
+        let key = field.schedule().map_or(Key::Once, |schedule| schedule.key);
         return Err(mistake(
             word,
             format!(
@@ -151,7 +144,7 @@ fn check_rebuild(field: &Field, word: &Ident) -> syn::Result<()> {
 }
 
 fn check_blocking(field: &Field) -> syn::Result<()> {
-    let is_on_thread = |key: Key| !key.is_setting() && key != Key::ReloadOn;
+    let is_on_thread = |key: Key| !key.is_setting() && !matches!(key, Key::ReloadOn | Key::Claim);
     let key_values = field.key_values.iter().filter(|key_value| is_on_thread(key_value.key));
     let mut awaits =
         key_values.filter_map(|key_value| Some((&key_value.word, key_value.expression()?.awaits?)));
@@ -168,7 +161,7 @@ fn check_blocking(field: &Field) -> syn::Result<()> {
 /// A task that does not watch `stop` is cancelled at the stop. That is impossible for a `blocking`
 /// task, and loses data for a task with `take`. A task that is rebuilt is ended through `stop` too.
 pub fn check_stop(field: &Field) -> syn::Result<()> {
-    if field.kind != Kind::Task || field.uses(Provided::Stop) || field.has(Key::Every) {
+    if field.kind != Kind::Task || field.uses(Provided::Stop) || field.schedule().is_some() {
         return Ok(());
     }
     if let Some(blocking) = field.key_value(Key::Blocking) {

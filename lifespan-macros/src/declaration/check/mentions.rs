@@ -212,7 +212,7 @@ impl Resolver<'_> {
         Some(match (field.kind, self.key_value.key) {
             (Kind::Task, _) => "a task runs until the stop",
             (Kind::PerRequest, _) => "it is made in each request",
-            (_, Key::Release | Key::OnShutdown) => "this runs at the stop",
+            (_, Key::Release | Key::OnDrain | Key::OnShutdown) => "this runs at the stop",
             (_, Key::Check) => "`check` runs for every readiness probe",
             (_, Key::ReloadOn) => "the stream of `reload_on` may borrow it",
             _ if field.chooses(Choice::Degrade) => "a degraded resource is acquired again later",

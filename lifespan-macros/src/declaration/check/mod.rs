@@ -7,6 +7,7 @@ mod from_ref;
 mod lists;
 mod mentions;
 mod ownership;
+mod schedules;
 
 use std::collections::HashMap;
 
@@ -30,6 +31,7 @@ pub fn declaration(declaration: &mut Declaration, errors: &mut Errors) {
             }
         }
     };
+    pass(|fields, index, _| schedules::check(&fields[index]));
     pass(|fields, index, _| combinations::check(&fields[index]));
     pass(lists::resolve);
     pass(|fields, index, _| lists::check_taken(fields, index));

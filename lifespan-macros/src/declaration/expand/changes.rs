@@ -86,7 +86,7 @@ pub fn fixed(field: &Field) -> Vec<usize> {
     if !field.chooses(Choice::Keep) && !field.has(Key::ReloadOn) {
         return Vec::new();
     }
-    let key_values = field.key_values.iter().filter(|it| it.key.is_evaluated_once());
+    let key_values = field.key_values.iter().filter(|it| field.kind.evaluates_once(it.key));
     let mut fixed: Vec<_> = key_values.flat_map(KeyValue::mentions).map(|(it, _)| it).collect();
     fixed.sort_unstable();
     fixed.dedup();

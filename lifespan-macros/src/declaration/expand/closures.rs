@@ -29,6 +29,8 @@ pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = Token
         closure(Key::Check).map(|closure| closure.check()),
         closure(field.kind.end()).map(|closure| closure.release()),
         closure(Key::ReloadOn).map(|closure| closure.reload_on()),
+        closure(Key::Claim).map(|closure| closure.claim()),
+        closure(Key::OnDrain).map(|closure| closure.drain()),
     ];
     setters.into_iter().flatten()
 }
@@ -69,6 +71,14 @@ fn options(expander: &Expander, field: &Field) -> Option<TokenStream> {
             let one = Closure::new(expander, field, expression);
             let (bindings, tokens) = (one.bindings(), &expression.tokens);
             let (private, convert) = (one.private, Ident::new(key_value.key.name(), one.end));
+            // Text is borrowed, so that `at = config.schedule` does not move it.
+            let tokens = match key_value.key {
+                Key::At | Key::Zone => {
+                    let value = one.enclose(Delimiter::Parenthesis, tokens.clone());
+                    quote_spanned!(one.span=> &#value)
+                }
+                _ => tokens.clone(),
+            };
             quote_spanned!(one.span=> { #bindings #private::setting::#convert(#tokens)? })
         }
         ParsedValue::Duration(duration) => {
@@ -188,6 +198,21 @@ impl<'a> Closure<'a> {
             #private::expect::Triggers::#function(__value.#first, &mut __args)
         };
         self.setter("reload_on", false, "unit", body)
+    }
+
+    fn claim(&self) -> TokenStream {
+        let (bindings, value, private) = (self.bindings(), self.evaluated(None), self.private);
+        let store = Ident::new("__value", self.end);
+        let body = quote_spanned! {self.span=>
+            #bindings let __value = #value;
+            #private::expect::claim(&#store, &mut __args).await
+        };
+        self.setter("claim", false, "shared", body)
+    }
+
+    fn drain(&self) -> TokenStream {
+        let body = [self.bindings(), self.unit()].into_iter().collect();
+        self.setter("drain", self.field.has(Key::Blocking), "unit", body)
     }
 
     fn check(&self) -> TokenStream {

@@ -95,11 +95,13 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
     let flags = [
         ("degrades", field.chooses(Choice::Degrade)),
         ("restarts", field.chooses(Choice::Restart)),
+        ("skips", field.skips()),
         ("reloads", field.reloads()),
         ("rebuilds", field.rebuilds()),
         ("keeps", field.chooses(Choice::Keep)),
         ("plain", field.is_plain()),
         ("once", field.has(Key::Once)),
+        ("stops_early", field.has(Key::StopEarly)),
         ("mentions_stop", field.uses(Provided::Stop)),
         ("mentions_app", field.uses(Provided::App)),
         ("mentions_request", field.uses(Provided::Request)),

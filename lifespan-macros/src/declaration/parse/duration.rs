@@ -47,6 +47,9 @@ pub fn parse(
             "`reload_every` needs an interval above zero",
             "for a field that is reloaded only on request, write `reload`",
         )),
+        (Key::FirstAfter | Key::Jitter, _) => {
+            Ok(Some(ParsedValue::Duration(duration.unwrap_or_default())))
+        }
         (_, Some(Duration::ZERO)) => Err(mistake(
             tokens,
             format!("a `{key}` of zero would always expire"),

@@ -73,10 +73,11 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
         }
     }
     let (Some(start), Some(example)) = (field.start(), example) else { return Ok(()) };
-    if field.has(start) || field.has(Key::OnShutdown) {
+    if field.has(start) || field.has(Key::OnDrain) || field.has(Key::OnShutdown) {
         return Ok(());
     }
-    let needed = if kind == Kind::Hook { "on_startup` or `on_shutdown" } else { start.name() };
+    let needed =
+        if kind == Kind::Hook { "on_startup`, `on_drain` or `on_shutdown" } else { start.name() };
     let mut help = format!("write {example}");
     if kind == Kind::Resource {
         help += ", or `#[input]` to pass the value to `builder(..)`";

@@ -12,7 +12,7 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Expr, ExprArray, ExprUnary, Ident, Lit, LitInt, Token, UnOp};
 
-use super::{duration, names};
+use super::{calendar, duration, names};
 use crate::declaration::language::{Key, Kind};
 use crate::declaration::model::{KeyValue, ParsedValue};
 use crate::errors::{mistake, nearest, one_of, written};
@@ -85,9 +85,7 @@ fn misplaced(word: &Ident, key: Key, kind: Kind) -> syn::Error {
         (Kind::Task, Key::Retry) => {
             "to run it again after a failure, use `on_error = restart`".into()
         }
-        (Kind::Task, Key::Timeout) => {
-            "a task runs until the stop; bound its work with `tokio::time::timeout`".into()
-        }
+        (Kind::Task, Key::OnDrain) => "to end it when the listeners close, use `stop_early`".into(),
         (Kind::Task, Key::Reload | Key::ReloadEvery | Key::ReloadOn) => {
             "to run it again when a field that it mentions is replaced, use `on_change = rebuild`"
                 .into()
@@ -117,7 +115,7 @@ fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
     };
     let help = match key {
         Key::Take | Key::After => "put all the names in one list",
-        Key::Release | Key::Check | Key::Run | Key::OnStartup | Key::OnShutdown => {
+        Key::Release | Key::Check | Key::Run | Key::OnStartup | Key::OnDrain | Key::OnShutdown => {
             "keep one; to do two things, write a block: `{ first; second }`"
         }
         _ => "remove one of them",
@@ -127,7 +125,10 @@ fn repeated(first: &Ident, second: &Ident, key: Key) -> syn::Error {
 
 fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<ParsedValue> {
     let is_assigned = input.parse::<Option<Token![=]>>()?.is_some();
-    if matches!(key, Key::Blocking | Key::Once | Key::Reload | Key::Shared | Key::FromRef) {
+    if matches!(
+        key,
+        Key::Blocking | Key::Once | Key::StopEarly | Key::Reload | Key::Shared | Key::FromRef
+    ) {
         if is_assigned {
             let help = match key {
                 Key::Reload => {
@@ -154,11 +155,18 @@ fn value(input: ParseStream, kind: Kind, key: Key, word: &Ident) -> syn::Result<
     match key {
         Key::OnError | Key::OnChange => return choice(&tokens, kind, key),
         Key::Take | Key::After => return fields(&tokens, expression.as_ref(), key),
-        Key::Timeout | Key::ReleaseTimeout | Key::CheckTimeout | Key::Every | Key::ReloadEvery => {
+        Key::Timeout
+        | Key::ReleaseTimeout
+        | Key::CheckTimeout
+        | Key::Every
+        | Key::FirstAfter
+        | Key::Jitter
+        | Key::ReloadEvery => {
             if let Some(value) = duration::parse(&tokens, literal.as_ref(), key)? {
                 return Ok(value);
             }
         }
+        Key::At | Key::Zone => calendar::check(word, &tokens, literal.as_ref(), key)?,
         Key::Retry | Key::Workers => check_count(&tokens, expression.as_ref(), key)?,
         _ => {}
     }
@@ -250,7 +258,7 @@ fn choice(tokens: &TokenStream, kind: Kind, key: Key) -> syn::Result<ParsedValue
     }
     let help = match (key, kind) {
         (Key::OnError, Kind::Task) => {
-            "`restart` runs it again; without `on_error`, a failure stops the service"
+            "`restart` runs it again, and `skip` waits for the next run of `every` or `at`"
         }
         (Key::OnError, Kind::Mount) => {
             "`degrade` goes on without the child; its own fields say what restarts\n\

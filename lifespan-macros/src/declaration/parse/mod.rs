@@ -1,5 +1,6 @@
 //! Tokens → model.
 
+mod calendar;
 mod duration;
 mod field;
 mod key_values;

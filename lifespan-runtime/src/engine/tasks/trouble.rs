@@ -1,7 +1,8 @@
-//! How the failures of a task's copies show in its status and in the log.
+//! How a task's copies show in its health and in the log.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use tokio::time::Instant;
 
@@ -18,7 +19,7 @@ pub(super) struct Trouble {
     id: FieldId,
     /// It has many copies or a short interval, so one fault can repeat many times a second.
     may_flood: bool,
-    /// How many copies wait to restart, or are overdue.
+    /// How many copies wait to restart, are overdue, or have skipped a run.
     unwell: Mutex<usize>,
     /// By text. `None` stands for all that are past `MOST_TEXTS`.
     recent: Mutex<BTreeMap<Option<String>, Repeats>>,
@@ -40,6 +41,10 @@ impl Trouble {
         *unwell += 1;
         self.reporter.set_status(self.id, Status::Degraded);
         Unwell(self)
+    }
+
+    pub(super) fn next_run(&self, at: SystemTime) {
+        self.reporter.set_next_run(self.id, Some(at));
     }
 
     pub(super) fn log(&self, action: Action, problem: Problem, next: &str) {
@@ -69,6 +74,7 @@ impl Trouble {
 
 impl Drop for Trouble {
     fn drop(&mut self) {
+        self.reporter.set_next_run(self.id, None);
         self.reporter.set_status(self.id, Status::Down);
         let unlogged: usize = self.recent.lock().values().map(|it| it.unlogged).sum();
         if unlogged > 0 {

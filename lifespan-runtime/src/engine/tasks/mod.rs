@@ -1,6 +1,13 @@
 //! `#[task]` fields: launched together once everything is up, and stopped in reverse.
 
+mod periodic;
+mod schedule;
+mod timetable;
+mod trouble;
+mod worker;
+
 use std::sync::Arc;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -8,10 +15,10 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::trouble::Trouble;
+use self::worker::{Worker, task_value};
 use super::Engine;
 use super::budget::Budget;
-use super::trouble::Trouble;
-use super::worker::{Worker, task_value};
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Tracker};
 use crate::plan::Role;
@@ -20,6 +27,9 @@ use crate::state::Owner;
 use crate::step::{Fields, Options};
 
 const MOST_WORKERS: usize = 65_536;
+
+/// A store may forget a claim after a day, so no replica must ask for it much later than another.
+const MOST_CLAIMED_JITTER: Duration = Duration::from_secs(12 * 60 * 60);
 
 #[derive(Default)]
 pub(crate) struct Tasks {
@@ -35,9 +45,17 @@ pub(super) struct Launched {
     pub(super) id: FieldId,
     pub(super) workers: Tracker,
     pub(super) owner: Arc<Owner>,
+    /// Set when it is told to stop.
+    was_running: OnceLock<bool>,
 }
 
-pub(super) fn validate(options: &Options) -> Result<(), Problem> {
+pub(super) fn validate(options: &Options, is_claimed: bool) -> Result<(), Problem> {
+    if is_claimed && options.every.is_some_and(|every| every.subsec_nanos() % 1_000_000 != 0) {
+        return Err(Problem::error("beside `claim`, `every` must be whole milliseconds"));
+    }
+    if is_claimed && options.jitter > Some(MOST_CLAIMED_JITTER) {
+        return Err(Problem::error("beside `claim`, `jitter` can be 12 hours at most"));
+    }
     if options.reload_every == Some(Duration::ZERO) {
         return Err(Problem::error("`reload_every` must be longer than zero"));
     }
@@ -70,14 +88,16 @@ impl Tasks {
             else {
                 continue;
             };
-            let launched = Launched { id, workers: Tracker::default(), owner: Arc::default() };
+            let (workers, owner, was_running) = Default::default();
+            let launched = Launched { id, workers, owner, was_running };
             let copies = options.workers.unwrap_or(1);
             let is_frequent = options.every.is_some_and(|every| every < Duration::from_secs(1));
             let worker = Arc::new(Worker {
                 access: access.clone(),
                 id,
                 code,
-                every: options.every,
+                options: options.clone(),
+                clock: engine.clock.clone(),
                 owner: launched.owner.clone(),
                 awaited_runs: self.awaited_runs.clone(),
                 last_runs: self.last_runs.clone(),
@@ -97,6 +117,12 @@ impl Tasks {
     pub(super) fn need_time(&self) -> bool {
         self.last_runs.cancel();
         self.awaited_runs.is_busy() || self.launched.iter().any(|task| task.owner.spawned.is_busy())
+    }
+
+    /// Tells the tasks with `stop_early`. They are awaited at their turn, like the others.
+    pub(super) fn tell_early(&self, fields: &Fields) {
+        let early = self.launched.iter().filter(|task| fields.plan[task.id].keys.stops_early);
+        early.for_each(|task| _ = task.tell());
     }
 
     /// Tells each task to stop once those that follow it in the plan have had their time. Those
@@ -137,9 +163,15 @@ impl Tasks {
 }
 
 impl Launched {
-    async fn stop(&self, fields: &Fields, budget: &Budget, others_wait: bool) -> FieldId {
-        let (began, was_running) = (Instant::now(), self.workers.is_busy());
+    /// Gives whether it was still running when it was first told.
+    fn tell(&self) -> bool {
+        let was_running = *self.was_running.get_or_init(|| self.workers.is_busy());
         self.owner.stop.cancel();
+        was_running
+    }
+
+    async fn stop(&self, fields: &Fields, budget: &Budget, others_wait: bool) -> FieldId {
+        let (began, was_running) = (Instant::now(), self.tell());
         let ended = async {
             self.workers.idle().await;
             self.owner.spawned.idle().await;

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[resource(acquire = std::fs::read_to_string("schedule")?, reload)]
+    schedule: String,
+    #[task(run = println!("sweeping"), at = schedule, on_change = keep)]
+    sweep: Task,
+}

@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[task(run = println!("sweeping"), at = "0 0 30 2 *")]
+    sweep: Task,
+}
+
+fn main() {}

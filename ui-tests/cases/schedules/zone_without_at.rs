@@ -1,0 +1,9 @@
+use lifespan_ui_tests::*;
+
+#[lifespan]
+struct AppState {
+    #[task(run = println!("sweeping"), every = "24h", zone = "UTC")]
+    sweep: Task,
+}
+
+fn main() {}
