@@ -1,4 +1,5 @@
-//! Makes every Rust snippet of the README and the manual a doctest.
+//! Makes every Rust snippet of the README and the manual a doctest. The tutorial and the page of
+//! compile errors have tests of their own.
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {$(

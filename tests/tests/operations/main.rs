@@ -9,6 +9,7 @@ mod metrics;
 mod plans;
 mod probes;
 mod timelines;
+mod tutorial;
 
 #[cfg(unix)]
 mod logs;
