@@ -100,9 +100,7 @@ fn reason(tidy: &str, error: CronError) -> String {
     });
     match wrong.last().map(|(field, position)| (field, FIELDS[position])) {
         Some((field, (name, range))) => {
-            format!(
-                "{field:?} is no {name}, nor a list, a rising range or a step of them ({range})"
-            )
+            format!("{field:?} is no {name}; that is {range}, or a list, a rising range or a step")
         }
         None => error.to_string(),
     }

@@ -67,7 +67,7 @@ pub enum Event<'a> {
     /// A task's next run is planned for `at`. Under `claim`, another replica may make it.
     #[non_exhaustive]
     TaskScheduled { field: &'a str, at: SystemTime },
-    /// A run of a task has succeeded, and ended `at` this time.
+    /// A run of a periodic or `once` task has succeeded, and ended `at` this time.
     #[non_exhaustive]
     TaskSucceeded { field: &'a str, at: SystemTime },
     /// A reload begins: of the `whole` service, or for some field's timer or stream.

@@ -127,7 +127,7 @@ impl Health {
         self.fields().find_map(|(field, status)| (field == path).then_some(status))
     }
 
-    /// When a run of the task with this path last succeeded, in this process.
+    /// When a run of the periodic or `once` task with this path last succeeded, in this process.
     ///
     /// ```
     /// use std::time::{Duration, SystemTime};

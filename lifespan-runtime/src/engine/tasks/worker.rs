@@ -178,7 +178,7 @@ impl Worker {
 
     pub(super) fn end_run(&self, run: &Run, succeeded: bool) {
         self.reporter().step(self.id, Action::Run, run.began.elapsed(), succeeded);
-        if succeeded {
+        if succeeded && (self.options.is_periodic() || self.field().keys.once) {
             self.reporter().set_last_success(self.id, self.clock.now());
         }
     }
