@@ -185,6 +185,25 @@ async fn nobody_is_refused_while_idle_connections_can_make_room() {
 }
 
 #[tokio::test]
+async fn probes_answer_behind_an_idle_connection_that_will_not_leave() {
+    let address = start!(axum().probes().max_connections(1));
+    let mut stubborn = Frames::over(tcp(address).await.unwrap()).await.unwrap();
+    let head = Frames::header_block(&[(":method", "GET"), (":scheme", "http"), (":path", "/")]);
+    stubborn
+        .send(Frames::HEADERS, Frames::END_HEADERS | Frames::END_STREAM, 1, &head)
+        .await
+        .unwrap();
+    stubborn.next_of(Frames::HEADERS).await.unwrap();
+    // It never answers GOAWAY, but shows that it is there.
+    tokio::spawn(async move {
+        while stubborn.send(Frames::PING, 0, 0, &[0; 8]).await.is_ok() {
+            sleep(BRIEF / 3).await;
+        }
+    });
+    assert_eq!(Http1::connect(address).await.unwrap().get("/livez").await.unwrap().status, 200);
+}
+
+#[tokio::test]
 async fn grpc_health_is_checked_at_the_cap_and_other_calls_are_unavailable() {
     use tonic_health::pb::HealthCheckRequest;
     use tonic_health::pb::health_client::HealthClient;

@@ -34,6 +34,9 @@ const LOG_EVERY: Duration = Duration::from_secs(60);
 /// whole. It is half of Kubernetes' default time limit for a probe.
 const SPARE_AFTER: Duration = Duration::from_millis(500);
 
+/// Idle connections that were asked to leave have done so by then, unless their clients refuse.
+const LEAVING_TAKES: Duration = Duration::from_secs(3);
+
 /// File descriptors belong to the process, so the servers of all runs share this.
 static SEATS: Mutex<Slab<SeatRecord>> = Mutex::new(Slab::new());
 static SEAT_FREED: Notify = Notify::const_new();
@@ -108,6 +111,7 @@ pub(super) struct ConnectionCap {
     full: Option<Range<Instant>>,
     /// At the last eviction, too few connections were idle for the waiting clients to move up.
     is_stuck: bool,
+    last_seated: Instant,
     next_eviction: Instant,
     next_log: Instant,
     next_spare_log: Instant,
@@ -136,6 +140,7 @@ impl ConnectionCap {
             spare,
             full: None,
             is_stuck: false,
+            last_seated: now,
             next_eviction: now,
             next_log: now,
             next_spare_log: now,
@@ -161,7 +166,9 @@ impl ConnectionCap {
                 self.next_eviction = Instant::now() + EVICT_EVERY;
                 self.evict();
             }
-            let may_spare = self.note_full() >= SPARE_AFTER && self.is_stuck;
+            let full_for = self.note_full();
+            let nobody_leaves = full_for.min(self.last_seated.elapsed()) >= LEAVING_TAKES;
+            let may_spare = (full_for >= SPARE_AFTER && self.is_stuck) || nobody_leaves;
             let spare = OptionFuture::from(
                 self.spare.clone().filter(|_| may_spare).map(Semaphore::acquire_owned),
             );
@@ -190,12 +197,13 @@ impl ConnectionCap {
         Seat(SeatKind::Spare(permit))
     }
 
-    fn try_seat(&self) -> Option<Seat> {
+    fn try_seat(&mut self) -> Option<Seat> {
         let mut seats = seats();
         if self.server_is_full() || seats.len() >= self.most_in_process {
             return None;
         }
         self.open.fetch_add(1, Relaxed);
+        self.last_seated = Instant::now();
         let record = SeatRecord { server: self.open.clone(), occupant: None };
         Some(Seat(SeatKind::Usual(seats.insert(record))))
     }
