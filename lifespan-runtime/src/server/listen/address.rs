@@ -276,7 +276,8 @@ from!((&str, u16), (String, u16) => |(host, port)| match host.trim().parse::<IpA
     Err(_) => AddressKind::Name(format!("{}:{port}", host.trim())),
 });
 from!(SocketAddr => |address| AddressKind::Name(address.to_string()));
-from!(&[SocketAddr], Vec<SocketAddr> => |list| AddressKind::List(Vec::from(&list[..])));
+from!(&[SocketAddr] => |list| AddressKind::List(list.to_vec()));
+from!(Vec<SocketAddr> => |list| AddressKind::List(list));
 from!((IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16), ([u8; 4], u16) => |parts| {
     AddressKind::Name(SocketAddr::from(parts).to_string())
 });
