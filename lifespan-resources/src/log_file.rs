@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use lifespan::{BoxError, Cx, Provider};
 use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
@@ -13,6 +15,9 @@ use crate::shared::newest::{Entry, Newest};
 use crate::shared::one_use::OneUse;
 use crate::shared::opaque_debug;
 use crate::subscriber::Wiring;
+
+/// On top of the second that tracing-appender's guard waits.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 static FILES: LazyLock<Newest<NonBlocking>> = LazyLock::new(Newest::new);
 static WIRING: Wiring = Wiring::of("lifespan_resources::log_file::writer()");
@@ -75,11 +80,14 @@ impl Write for ToNewest {
 }
 
 /// While it lives, lines go to its file; see [`append`] for an example. If a process has several,
-/// the newest gets every line. Its drop waits about a second at most for the lines in its queue.
+/// the newest gets every line. Its release waits about 2 s for the lines in its queue, and fails if
+/// some are left.
 pub struct LogFile {
     // First, so that no line is queued after the flush.
     _entry: Entry<NonBlocking>,
     _flush: WorkerGuard,
+    /// Disconnects when the writing thread ends. The guard does not say if it gave up before that.
+    thread_ended: Mutex<mpsc::Receiver<()>>,
 }
 
 opaque_debug!(LogFile);
@@ -110,17 +118,31 @@ impl Provider for LogFileProvider {
         WIRING.ensure()?;
         let file = File::options().append(true).create(true).open(&self.path);
         let file = file.map_err(|error| format!("cannot open {}: {error}", self.path.display()))?;
-        let (queue, flush) = self.options.take()?.finish(OrStderr(file));
-        Ok(LogFile { _entry: FILES.add(Arc::new(queue)), _flush: flush })
+        let (alive, ended) = mpsc::channel();
+        let (queue, flush) = self.options.take()?.finish(OrStderr { file, _alive: alive });
+        let entry = FILES.add(Arc::new(queue));
+        Ok(LogFile { _entry: entry, _flush: flush, thread_ended: Mutex::new(ended) })
+    }
+
+    async fn release(&self, log: LogFile) -> Result<(), BoxError> {
+        let LogFile { _entry: entry, _flush: flush, thread_ended } = log;
+        drop((entry, flush));
+        if thread_ended.into_inner().is_ok_and(|it| it.recv_timeout(LAST_WAIT) == Err(Timeout)) {
+            return Err(format!("lines are still not written to {}", self.path.display()).into());
+        }
+        Ok(())
     }
 }
 
 /// tracing-appender discards a line that it cannot write, as on a full disk, without a word.
-struct OrStderr(File);
+struct OrStderr {
+    file: File,
+    _alive: mpsc::Sender<()>,
+}
 
 impl Write for OrStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.0.write(line).or_else(|error| {
+        self.file.write(line).or_else(|error| {
             let text = String::from_utf8_lossy(line);
             write!(io::stderr(), "cannot write the log file ({error}): {text}")?;
             Ok(line.len())
@@ -128,6 +150,6 @@ impl Write for OrStderr {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.file.flush()
     }
 }

@@ -204,3 +204,18 @@ fn a_line_that_the_disk_refuses_goes_to_stderr() {
     again.args(["--exact", std::thread::current().name().unwrap()]).env("TEST_RUNTIME", "any");
     assert_has(&String::from_utf8(again.output().unwrap().stderr).unwrap(), "the last words");
 }
+
+#[test]
+fn lines_that_are_still_queued_at_the_end_fail_the_stop() {
+    alone(async |log| {
+        // Nobody reads this pipe, so it blocks like a disk that hangs.
+        assert!(Command::new("mkfifo").arg(log).status().unwrap().success());
+        let _open = fs::File::options().read(true).write(true).open(log).unwrap();
+        let running = app(log, &Collector::start().endpoint, false).start().await.unwrap();
+        (0..2000).for_each(|_| tracing::info!("{:1000}", "one of too many"));
+
+        let error = running.shutdown().await.unwrap_err();
+
+        assert_has(&error.to_string(), "lines are still not written to");
+    });
+}
