@@ -55,7 +55,8 @@ impl ProducerProvider {
         self
     }
 
-    /// How long the release waits for the brokers. The default is 5 s.
+    /// How long the release waits for the brokers. The default is 5 s. Keep it above `linger.ms`,
+    /// which rdkafka's flush does not always cut short.
     pub fn flush_timeout(self, flush_timeout: Duration) -> Self {
         Self { flush_timeout, ..self }
     }

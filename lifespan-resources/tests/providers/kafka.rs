@@ -14,9 +14,11 @@ fn cluster() -> MockCluster<'static, DefaultProducerContext> {
     cluster
 }
 
-/// Only a flush makes it send anything within a test's time.
+/// It holds messages long enough that a release without a flush would discard them, but not for
+/// longer than the flush waits. rdkafka's flush ends the lingering only if it wins a race with the
+/// broker's thread.
 fn lingering(brokers: String) -> ProducerProvider {
-    producer(brokers).options(|it| it.set("linger.ms", "200000")).flush_timeout(PATIENCE)
+    producer(brokers).options(|it| it.set("linger.ms", "3000")).flush_timeout(PATIENCE)
 }
 
 fn send(producer: &FutureProducer) -> DeliveryFuture {
