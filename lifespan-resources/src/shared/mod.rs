@@ -1,5 +1,6 @@
 //! What several providers need.
 
+pub(crate) mod claim;
 pub(crate) mod newest;
 pub(crate) mod one_use;
 pub(crate) mod url;

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod child;
+mod claims;
 mod every_client;
 mod kafka;
 mod nats;

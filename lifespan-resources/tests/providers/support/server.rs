@@ -34,11 +34,15 @@ enum Kind {
 impl Server {
     /// It has room for five connections.
     pub async fn postgres() -> Self {
-        let server = Self::new(
-            Kind::Postgres,
-            "postgres -D data -h 127.0.0.1 -p PORT -k FOLDER -c fsync=off -c max_connections=5 \
-             -c superuser_reserved_connections=0",
+        Self::postgres_with_room_for(5).await
+    }
+
+    pub async fn postgres_with_room_for(connections: u32) -> Self {
+        let line = format!(
+            "postgres -D data -h 127.0.0.1 -p PORT -k FOLDER -c fsync=off \
+             -c max_connections={connections} -c superuser_reserved_connections=0"
         );
+        let server = Self::new(Kind::Postgres, &line);
         fs::write(server.folder.path().join("password"), PASSWORD).unwrap();
         let initdb = "initdb -D data -U test --pwfile=password --auth=password --no-locale -N";
         assert!(server.command(initdb).status().unwrap().success());
