@@ -1,6 +1,7 @@
 //! The stores of claims. This file has what every store must do.
 
 mod redis;
+mod replicas;
 mod sql;
 
 use std::sync::Arc;
