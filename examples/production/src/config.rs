@@ -21,6 +21,8 @@ pub struct Config {
     pub nats_url: String,
     pub listen_address: SocketAddr,
     pub probe_address: SocketAddr,
+    pub report_at: String,
+    pub report_zone: String,
 }
 
 impl Shared {
@@ -41,6 +43,8 @@ impl Config {
             nats_url: required("NATS_URL")?,
             listen_address: optional("LISTEN_ADDRESS")?.unwrap_or(([127, 0, 0, 1], 3000).into()),
             probe_address: optional("PROBE_ADDRESS")?.unwrap_or(([127, 0, 0, 1], 3001).into()),
+            report_at: optional("REPORT_AT")?.unwrap_or("0 3 * * *".into()),
+            report_zone: optional("REPORT_ZONE")?.unwrap_or("UTC".into()),
         })
     }
 }

@@ -7,6 +7,7 @@ pub mod config;
 pub mod migration;
 mod note;
 mod outbox;
+mod report;
 mod service;
 
 pub use crate::service::Service;

@@ -2,12 +2,13 @@
 
 use lifespan::{Task, lifespan};
 use lifespan_resources::opentelemetry::{Traces, traces};
-use lifespan_resources::{nats::client, redis::connection, sqlx::postgres};
+use lifespan_resources::sqlx::{claims, postgres};
+use lifespan_resources::{nats::client, redis::connection};
 use opentelemetry_otlp::SpanExporter;
 
 use crate::broker::Broker;
 use crate::config::Config;
-use crate::{migration, outbox};
+use crate::{migration, outbox, report};
 
 #[lifespan(module = extract)]
 pub struct Service {
@@ -36,4 +37,14 @@ pub struct Service {
 
     #[task(run = outbox::relay(pool, broker, stop).await?, on_error = restart)]
     outbox: Task,
+
+    /// The claim is in PostgreSQL, because this Redis is a cache that may lose its keys.
+    #[task(
+        run = report::log_totals(pool).await?,
+        at = &config.report_at,
+        zone = &config.report_zone,
+        claim = claims(pool, "notes"),
+        timeout = "1m",
+    )]
+    report: Task,
 }

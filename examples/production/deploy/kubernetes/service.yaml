@@ -28,6 +28,10 @@ spec:
           envFrom:
             - secretRef:
                 name: notes
+          # The three replicas share the nightly report: one of them runs it.
+          env:
+            - name: REPORT_ZONE
+              value: Europe/Berlin
           ports:
             - name: http
               containerPort: 3000

@@ -15,6 +15,8 @@ fn service(stack: &Stack) -> lifespan::Builder<Service> {
         nats_url: stack.nats.url(),
         listen_address: ([127, 0, 0, 1], 0).into(),
         probe_address: ([127, 0, 0, 1], 0).into(),
+        report_at: "0 3 * * *".into(),
+        report_zone: "UTC".into(),
     };
     Service::builder(config).into()
 }

@@ -7,6 +7,7 @@ mod configuration;
 mod connections;
 mod delivery;
 mod migration;
+mod report;
 mod supervisors;
 mod support;
 mod telemetry;
