@@ -5,6 +5,7 @@ pub(crate) mod output;
 pub(crate) mod stall;
 mod stop;
 pub(crate) mod sync;
+pub(crate) mod thread;
 pub(crate) mod time;
 pub(crate) mod tracker;
 

@@ -4,6 +4,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use slab::Slab;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -90,7 +91,7 @@ impl Discarded {
             Unwinding { list: self.clone(), key, settled: settled.clone(), ended: ended.clone() };
         let ended = ended.drop_guard();
 
-        tokio::spawn(async move {
+        let unwind = async move {
             let store = attempt.reporter.fields.store.clone();
             let (_ended, guard) = (ended, StoreGuard::new(&store));
             attempt.settle().await;
@@ -106,7 +107,8 @@ impl Discarded {
             attempt.release(&limit.anew(cut)).await;
             drop((attempt, guard));
             this.0.lock().attempts.remove(key);
-        });
+        };
+        tokio::spawn(unwind.boxed());
         unwinding
     }
 

@@ -1,7 +1,5 @@
 //! The answers to `/livez` and `/readyz`, for any framework.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 
 use crate::base::clock::timestamp;
@@ -77,10 +75,11 @@ impl Probe {
             Self::Ready if health.is_degraded() => (200, "degraded"),
             _ => (200, "ok"),
         };
-        let fields: BTreeMap<_, _> =
-            health.fields().map(|(path, status)| (path, status.name())).collect();
         let phase = health.phase().to_string();
-        let mut body = json!({ "fields": fields, "phase": phase, "status": status });
+        let mut body = json!({ "fields": {}, "phase": phase, "status": status });
+        for (path, status) in health.fields() {
+            body["fields"][path] = status.name().into();
+        }
         for (path, times) in &health.tasks {
             let [last, next] = [times.last_success, times.next_run].map(|it| it.map(timestamp));
             body["tasks"][path] = json!({ "last_success": last, "next_run": next });

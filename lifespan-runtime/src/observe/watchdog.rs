@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::runtime;
 
 use crate::base::output::alert;
+use crate::base::thread;
 use crate::base::time::SLOW;
 use crate::report::{Action, Problem, Reporter, Status};
 
@@ -28,8 +29,7 @@ pub(crate) fn watch(
         let ((sender, news), runtime) = (mpsc::channel(), runtime::Handle::current());
         let watchdog =
             Watchdog { reporter: reporter.clone(), runtime, limit, sender: sender.clone(), news };
-        let thread = thread::Builder::new().name("lifespan-watch".into());
-        if let Err(error) = thread.spawn(move || watchdog.go()) {
+        if let Err(error) = thread::spawn("lifespan-watch", Box::new(move || watchdog.go())) {
             let problem = Problem::error(format!("cannot start the watchdog's thread: {error}"));
             reporter.fail(None, Action::Configure, problem);
         }
@@ -64,7 +64,7 @@ impl Watchdog {
     /// Spawns a task and waits for it to run. Returns `false` if the run ended first.
     fn probe(&self) -> bool {
         let (began, sender) = (Instant::now(), self.sender.clone());
-        self.runtime.spawn(async move { sender.send(News::TaskRan) });
+        self.runtime.spawn(async move { _ = sender.send(News::TaskRan) }.boxed());
         let mut stalled = false;
         let news = loop {
             match self.news.recv_timeout(if stalled { SLOW } else { self.limit }) {

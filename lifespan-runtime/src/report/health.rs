@@ -1,6 +1,5 @@
 //! The phase of a run and the status of its fields, for probes and for code.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::SystemTime;
 
@@ -92,7 +91,7 @@ pub struct Health {
     pub(super) phase: Phase,
     pub(super) fields: Vec<(String, Status)>,
     /// By path, the tasks that have either time.
-    pub(crate) tasks: BTreeMap<String, TaskTimes>,
+    pub(crate) tasks: Vec<(String, TaskTimes)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -153,12 +152,16 @@ impl Health {
     /// # Ok(()) }
     /// ```
     pub fn last_success(&self, task: &str) -> Option<SystemTime> {
-        self.tasks.get(task)?.last_success
+        self.times(task)?.last_success
     }
 
     /// When the next run of the task with this path is planned. While a periodic run is in
     /// progress, it is that run's time. See [`last_success`](Self::last_success) for an example.
     pub fn next_run(&self, task: &str) -> Option<SystemTime> {
-        self.tasks.get(task)?.next_run
+        self.times(task)?.next_run
+    }
+
+    fn times(&self, task: &str) -> Option<TaskTimes> {
+        self.tasks.iter().find_map(|(path, times)| (path == task).then_some(*times))
     }
 }

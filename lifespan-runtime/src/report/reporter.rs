@@ -1,6 +1,5 @@
 //! Where every part of a run sends its news: the phase, statuses, failures and other events.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::checks::CheckRounds;
@@ -27,7 +26,8 @@ pub(crate) struct Reporter {
 struct State {
     phase: Phase,
     statuses: Vec<FieldStatus>,
-    tasks: BTreeMap<FieldId, TaskTimes>,
+    /// By field.
+    times: Vec<TaskTimes>,
     failures: Failures,
     /// The error that a job's body returned. Its caller gets it, unless a failure takes its place.
     error_of_the_body: Option<Failure>,
@@ -70,7 +70,7 @@ impl Reporter {
         let state = Mutex::new(State {
             phase: Phase::Starting,
             statuses: vec![FieldStatus { own: Status::Pending, flags: [false; 2] }; fields.len()],
-            tasks: BTreeMap::new(),
+            times: vec![TaskTimes::default(); fields.len()],
             failures: Failures::default(),
             error_of_the_body: None,
             unread: false,
@@ -140,12 +140,12 @@ impl Reporter {
     }
 
     pub(crate) fn set_last_success(&self, task: FieldId, at: SystemTime) {
-        self.state.lock().tasks.entry(task).or_default().last_success = Some(at);
+        self.state.lock().times[task].last_success = Some(at);
         self.emit(Event::TaskSucceeded { field: self.path(task), at });
     }
 
     pub(crate) fn set_next_run(&self, task: FieldId, next_run: Option<SystemTime>) {
-        self.state.lock().tasks.entry(task).or_default().next_run = next_run;
+        self.state.lock().times[task].next_run = next_run;
         if let Some(at) = next_run {
             self.emit(Event::TaskScheduled { field: self.path(task), at });
         }
@@ -175,13 +175,17 @@ impl Reporter {
     pub(crate) fn health(&self) -> Health {
         let state = self.state.lock();
         let fields = self.fields.iter().zip(&state.statuses).filter(|((_, shown), _)| *shown);
-        let tasks = state.tasks.iter().filter(|(_, it)| it.last_success.or(it.next_run).is_some());
+        let tasks = state
+            .times
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.last_success.or(it.next_run).is_some());
         // The supervisor may not have had its turn since the stop was asked for.
         let is_late = state.phase == Phase::Ready && self.control.is_stopping();
         Health {
             phase: if is_late { Phase::Draining } else { state.phase },
             fields: fields.map(|((path, _), status)| (path.clone(), status.shown())).collect(),
-            tasks: tasks.map(|(task, times)| (self.path(*task).to_owned(), *times)).collect(),
+            tasks: tasks.map(|(task, times)| (self.path(task).to_owned(), *times)).collect(),
         }
     }
 }

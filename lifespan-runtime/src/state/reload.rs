@@ -1,6 +1,5 @@
 //! Asking for a reload, and its answer. The engine's `replace` does the work.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::{Notify, oneshot};
@@ -82,8 +81,16 @@ impl<A: Lifespan> Link<A> {
 pub(crate) struct ReloadRequest {
     /// Every field that has a reload key, and not only `fields`.
     pub(crate) whole: bool,
-    pub(crate) fields: BTreeSet<FieldId>,
+    pub(crate) fields: Vec<FieldId>,
     pub(crate) callers: Vec<oneshot::Sender<Result<Reloaded, Error>>>,
+}
+
+impl ReloadRequest {
+    pub(crate) fn add(&mut self, field: FieldId) {
+        if !self.fields.contains(&field) {
+            self.fields.push(field);
+        }
+    }
 }
 
 pub(crate) struct Reloads {

@@ -9,6 +9,7 @@ use tokio::runtime;
 use tokio::sync::oneshot;
 
 use super::{Args, Code, Deps, Release, Value};
+use crate::base::thread;
 use crate::report::{BoxError, Problem};
 
 pub(crate) type Called = Result<Option<Value>, Problem>;
@@ -87,17 +88,15 @@ pub(crate) async fn on_thread<T: Send + 'static>(
     let _clock = hold_paused_clock(&runtime);
     let span = tracing::Span::current();
     let (sender, result) = oneshot::channel();
-    std::thread::Builder::new()
-        .name("lifespan".into())
-        .spawn(move || {
-            let _runtime = runtime.enter();
-            let entered = span.entered();
-            let result = Problem::flatten(catch_unwind(AssertUnwindSafe(work)));
-            // A span ends with its last holder, and the next release may be the flush of telemetry.
-            drop(entered);
-            let _ = sender.send(result);
-        })
-        .map_err(Problem::error)?;
+    let work = move || {
+        let _runtime = runtime.enter();
+        let entered = span.entered();
+        let result = Problem::flatten(catch_unwind(AssertUnwindSafe(work)));
+        // A span ends with its last holder, and the next release may be the flush of telemetry.
+        drop(entered);
+        let _ = sender.send(result);
+    };
+    thread::spawn("lifespan", Box::new(work)).map_err(Problem::error)?;
     result.await.unwrap_or_else(|_| Err(Problem::cancelled()))
 }
 

@@ -1,6 +1,5 @@
 //! The fields of one run: their plan, their code, their settings and their values.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -19,7 +18,7 @@ pub(crate) struct Fields {
     /// Set at the field's turn, unless it is overridden or in a struct that is switched off.
     pub(crate) options: Box<[OnceLock<Options>]>,
     /// What stands in for `options` once a field has been rebuilt.
-    revised_options: Mutex<BTreeMap<FieldId, Options>>,
+    revised_options: Box<[Mutex<Option<Box<Options>>>]>,
     pub(crate) step_timeout: Duration,
     pub(crate) store: Arc<Store>,
     pub(crate) reporter: Arc<Reporter>,
@@ -34,18 +33,20 @@ impl Fields {
     ) -> Arc<Self> {
         let options = plan.iter().map(|_| OnceLock::new()).collect();
         let store = Arc::new(Store::new(plan.clone()));
-        let revised_options = Mutex::default();
+        let revised_options = plan.iter().map(|_| Mutex::default()).collect();
         Arc::new(Self { plan, steps, options, revised_options, step_timeout, store, reporter })
     }
 
     /// Those of the field's current value, or the defaults until they have been evaluated.
     pub(crate) fn options(&self, field: FieldId) -> Options {
-        let revised = self.revised_options.lock().get(&field).cloned();
+        let revised = self.revised_options[field].lock().as_deref().cloned();
         revised.or_else(|| self.options[field].get().cloned()).unwrap_or_default()
     }
 
     pub(crate) fn revise_options(&self, field: FieldId, options: Option<Options>) {
-        self.revised_options.lock().extend(options.map(|options| (field, options)));
+        if let Some(options) = options {
+            *self.revised_options[field].lock() = Some(Box::new(options));
+        }
     }
 
     /// The field's own, or else that of the nearest mount around it which has one.

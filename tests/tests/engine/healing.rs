@@ -296,3 +296,18 @@ async fn an_optional_field_that_hangs_does_not_hold_up_the_healing_of_a_required
     assert_eq!(*running.handle().broker(), 2);
     running.shutdown().await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_mounts_retry_also_paces_the_healing_of_its_fields() {
+    #[lifespan]
+    struct Parent {
+        #[input]
+        s: Script,
+        #[mount(with = Optional::builder(*s), retry = lifespan::Retry::times(0).min_delay(secs(4)))]
+        child: Optional,
+    }
+
+    let s = script(FailsAfter(1000));
+    up_and_down(Parent::builder(s)).await.unwrap();
+    assert!((secs(5)..=secs(9)).contains(&s.times("connect")[1]), "{}", s.timeline());
+}

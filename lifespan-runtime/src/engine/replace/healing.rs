@@ -1,6 +1,5 @@
 //! Which fields need another value though nobody has asked for one, and when each is due.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -23,7 +22,8 @@ const GIVES_WAY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(in crate::engine) struct Healing {
-    fields: Mutex<BTreeMap<FieldId, Backoff>>,
+    /// By field, up to the last that has needed one.
+    fields: Mutex<Vec<Backoff>>,
     pub(super) changed: Notify,
 }
 
@@ -40,11 +40,19 @@ struct Backoff {
 
 impl Healing {
     pub(super) fn next(&self) -> Option<(Instant, FieldId)> {
-        self.fields.lock().iter().filter_map(|(id, backoff)| Some((backoff.due?, *id))).min()
+        self.fields
+            .lock()
+            .iter()
+            .enumerate()
+            .filter_map(|(id, backoff)| Some((backoff.due?, id)))
+            .min()
     }
 
     fn update(&self, id: FieldId, change: impl FnOnce(&mut Backoff)) {
-        change(self.fields.lock().entry(id).or_default());
+        let mut fields = self.fields.lock();
+        let needed = fields.len().max(id + 1);
+        fields.resize_with(needed, Backoff::default);
+        change(&mut fields[id]);
         self.changed.notify_one();
     }
 }
@@ -93,20 +101,19 @@ impl Engine {
 
     /// The service is not ready without that field, so a slow attempt at an optional one gives way.
     async fn a_required_field_is_due(&self) {
-        let is_due = |(id, backoff): (&FieldId, &Backoff)| {
-            !self.fields.plan[*id].degrades()
-                && backoff.due.is_some_and(|due| due <= Instant::now())
+        let is_due = |(id, backoff): (FieldId, &Backoff)| {
+            !self.fields.plan[id].degrades() && backoff.due.is_some_and(|due| due <= Instant::now())
         };
         loop {
             sleep(GIVES_WAY_AFTER).await;
-            if self.healing.fields.lock().iter().any(is_due) {
+            if self.healing.fields.lock().iter().enumerate().any(is_due) {
                 return;
             }
         }
     }
 
     fn due(&self, id: FieldId, backoff: &Backoff) -> Instant {
-        let mut delays = self.fields.options(id).retry.unwrap_or_default().delays();
+        let mut delays = self.fields.retry(id).delays();
         // By then any delay has reached its longest.
         let step = (backoff.failures + backoff.relapses).min(64);
         Instant::now() + delays.nth(step).unwrap_or_default()

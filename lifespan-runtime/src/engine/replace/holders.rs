@@ -1,7 +1,5 @@
 //! Who keeps an old value from being released.
 
-use std::collections::BTreeSet;
-
 use tokio::time::sleep;
 
 use super::super::Engine;
@@ -50,7 +48,7 @@ impl Engine {
         let (plan, store) = (&self.fields.plan, &self.fields.store);
         // By field, whether a handle to it can reach the one in question.
         let mut reaches = vec![false; plan.fields.len()];
-        let mut names = BTreeSet::new();
+        let mut names = Vec::new();
         for (other, field) in plan.iter().skip(id) {
             let position = field.mentions.iter().position(|mention| *mention == id);
             reaches[other] = other == id || field.mentions.iter().any(|mention| reaches[*mention]);
@@ -63,9 +61,9 @@ impl Engine {
                         && deps.cells[position].as_ref().is_some_and(|cell| !is_current(cell))
                 });
             if has_an_old_one {
-                names.insert(format!("`{}`, which was built from one", field.path));
+                names.push(format!("`{}`, which was built from one", field.path));
             } else if position.is_some() && matches!(field.role, Role::Task) {
-                names.insert(format!("perhaps the task `{}`", field.path));
+                names.push(format!("perhaps the task `{}`", field.path));
             }
         }
         let access = &self.access;
@@ -77,11 +75,14 @@ impl Engine {
             else {
                 continue;
             };
-            names.insert(match label.site {
+            let name = match label.site {
                 Some(site) => format!("the handle from {site}"),
                 None => format!("a handle to `{}`", plan[field].path),
-            });
+            };
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
-        if names.is_empty() { "a request".to_owned() } else { Vec::from_iter(names).join("; ") }
+        if names.is_empty() { "a request".to_owned() } else { names.join("; ") }
     }
 }

@@ -10,8 +10,6 @@ mod holders;
 mod replacement;
 mod triggers;
 
-use std::collections::BTreeMap;
-
 use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
@@ -22,8 +20,8 @@ use super::Engine;
 use crate::report::{Error, Event, FieldId, Flag};
 use crate::state::ReloadRequest;
 
-/// For each field whose last reload failed, the field that could not be acquired in it.
-type Culprits = BTreeMap<FieldId, FieldId>;
+/// By field: if its last reload failed, the field that could not be acquired in it.
+type Culprits = [Option<FieldId>];
 
 impl Engine {
     /// Runs from Ready until it is dropped at the stop, which abandons a replacement in progress.
@@ -34,7 +32,7 @@ impl Engine {
     }
 
     async fn reload_and_heal(&self) {
-        let (reloads, mut culprits) = (&self.access.reloads, Culprits::new());
+        let (reloads, mut culprits) = (&self.access.reloads, vec![None; self.records.len()]);
         loop {
             // One of each in turn, so that neither can starve the other.
             if let Some(request) = reloads.take() {
@@ -61,13 +59,13 @@ impl Engine {
         reporter.emit(Event::ReloadBegan { whole });
 
         let result = Replacement::new(self).reload(&asked).await;
-        let cleared: Vec<_> = asked.iter().filter_map(|id| culprits.remove(id)).collect();
+        let cleared: Vec<_> = asked.iter().filter_map(|id| culprits[*id].take()).collect();
         let result = result.map_err(|(culprit, failure)| {
-            culprits.extend(asked.iter().map(|id| (*id, culprit)));
+            asked.iter().for_each(|id| culprits[*id] = Some(culprit));
             reporter.flag(culprit, Flag::ReloadFailed, true);
             Error::of_a_reload(reporter.name, failure)
         });
-        for field in cleared.into_iter().filter(|field| culprits.values().all(|it| it != field)) {
+        for field in cleared.into_iter().filter(|field| !culprits.contains(&Some(*field))) {
             reporter.flag(field, Flag::ReloadFailed, false);
         }
 

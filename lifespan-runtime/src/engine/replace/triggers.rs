@@ -27,8 +27,7 @@ impl Triggers {
     ) -> Result<(), Failed> {
         let (fields, reloads) = (&engine.fields, engine.access.reloads.clone());
         let Some(code) = fields.steps[id].reload_on else { return Ok(()) };
-        let ask: Arc<dyn Fn() + Send + Sync> =
-            Arc::new(move || reloads.ask(|it| _ = it.fields.insert(id)));
+        let ask: Arc<dyn Fn() + Send + Sync> = Arc::new(move || reloads.ask(|it| it.add(id)));
         let task = AcquireTask::for_reload_on(fields, id, code, Box::new(ask));
         let began = Limit::of_a_step(fields).bound(self.stream.insert(task).settled()).await;
         began.and_then(|result| result).map_err(|problem| (Action::Configure, problem))
@@ -40,7 +39,7 @@ impl Triggers {
             let Some(every) = engine.fields.options(id).reload_every else { return };
             loop {
                 sleep(every.min(LONGEST)).await;
-                engine.access.reloads.ask(|request| _ = request.fields.insert(id));
+                engine.access.reloads.ask(|request| request.add(id));
             }
         };
         let stream = async {

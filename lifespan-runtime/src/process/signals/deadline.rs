@@ -1,12 +1,14 @@
 //! Ends the process if the stop cannot, because the runtime is wedged or will not shut down.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::runtime;
 
 use crate::base::output::to_stderr;
+use crate::base::thread;
 use crate::base::time::{RAISE_STOP_TIMEOUT, SHORTEST_STOP};
 
 /// Lets a supervisor that ran out of time give its own report, which says more.
@@ -18,10 +20,9 @@ const NUDGE_EVERY: Duration = Duration::from_millis(50);
 pub(super) struct Deadline {
     limit: Duration,
     runtime: runtime::Handle,
-    armed: Option<mpsc::Sender<RunEnded>>,
+    /// A message says that the run has ended.
+    armed: Option<mpsc::Sender<()>>,
 }
-
-struct RunEnded;
 
 impl Deadline {
     pub(super) fn new(stop_timeout: Duration) -> Self {
@@ -34,27 +35,29 @@ impl Deadline {
             let (armed, news) = mpsc::channel();
             self.armed = Some(armed);
             let (limit, runtime) = (self.limit, self.runtime.clone());
-            let thread = thread::Builder::new().name("lifespan-deadline".into());
             // Without a thread to spare, the stop still bounds itself as long as the runtime turns.
-            let _ = thread.spawn(move || enforce(limit, &runtime, &news));
+            let _ = thread::spawn(
+                "lifespan-deadline",
+                Box::new(move || enforce(limit, &runtime, &news)),
+            );
         }
     }
 
     /// After a SIGTERM the process is meant to end, but dropping a runtime waits for ever on a
     /// blocked thread.
     pub(super) fn outlive_the_run(self) {
-        self.armed.map(|armed| armed.send(RunEnded));
+        self.armed.map(|armed| armed.send(()));
     }
 }
 
-fn enforce(limit: Duration, runtime: &runtime::Handle, news: &mpsc::Receiver<RunEnded>) {
+fn enforce(limit: Duration, runtime: &runtime::Handle, news: &mpsc::Receiver<()>) {
     let end = Instant::now() + limit + MARGIN;
     let left = || end.saturating_duration_since(Instant::now());
     let why = loop {
         match news.recv_timeout(left().min(NUDGE_EVERY)) {
             Err(RecvTimeoutError::Disconnected) => return,
-            Ok(RunEnded) => {
-                thread::sleep(left());
+            Ok(()) => {
+                sleep(left());
                 break "the teardown is over, but the process is held up, as by a blocked thread";
             }
             Err(RecvTimeoutError::Timeout) if left().is_zero() => {
@@ -62,7 +65,7 @@ fn enforce(limit: Duration, runtime: &runtime::Handle, news: &mpsc::Receiver<Run
             }
             // A worker that blocks may have been the one to drive tokio's timers. Waking a sleeping
             // worker makes it take them over.
-            Err(RecvTimeoutError::Timeout) => drop(runtime.spawn(async {})),
+            Err(RecvTimeoutError::Timeout) => drop(runtime.spawn(async {}.boxed())),
         }
     };
     exit(1, format!("exiting {limit:?} after the stop began ({RAISE_STOP_TIMEOUT}): {why}"));
@@ -71,10 +74,11 @@ fn enforce(limit: Duration, runtime: &runtime::Handle, news: &mpsc::Receiver<Run
 pub(super) fn exit(code: u8, why: String) -> ! {
     // Writing can block too: on a full pipe, or on a lock that the wedged thread holds.
     let (written, done) = mpsc::channel::<()>();
-    let _ = thread::Builder::new().spawn(move || {
+    let write = move || {
         to_stderr(format_args!("lifespan: {why}"));
         drop(written);
-    });
+    };
+    let _ = thread::spawn("lifespan-exit", Box::new(write));
     let _ = done.recv_timeout(Duration::from_millis(200));
     super::os::exit(code)
 }

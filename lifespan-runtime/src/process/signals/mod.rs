@@ -7,15 +7,16 @@ mod deadline;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use slab::Slab;
 
 use self::deadline::Deadline;
 use crate::base::output::say;
 use crate::base::sync::Mutex;
+use crate::base::thread;
 use crate::report::{Cause, Control, Signal};
 use crate::state::Reloads;
 
@@ -163,7 +164,7 @@ impl Signals {
     fn leave_to_the_program(&mut self, signal: Signal) {
         let wait = move || {
             loop {
-                thread::sleep(OWN_HANDLER);
+                std::thread::sleep(OWN_HANDLER);
                 let mut signals = SIGNALS.lock();
                 if signals.runs.iter().any(|(_, run)| run.control.is_stopping()) {
                     continue;
@@ -182,7 +183,7 @@ impl Signals {
             }
         };
         if !self.is_waiting_for_the_program {
-            let thread = thread::Builder::new().name("lifespan-signals".into()).spawn(wait);
+            let thread = thread::spawn("lifespan-signals", Box::new(wait));
             self.is_waiting_for_the_program = thread.is_ok();
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::{fs, io, process, thread};
+use std::{fs, io, process};
 
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
 
+use crate::base::thread;
 use crate::report::Signal;
 
 const TERMINATE: Signal = Signal { name: "SIGTERM", number: 15, terminates: true };
@@ -39,8 +40,7 @@ pub(super) fn take(wake: fn()) -> io::Result<()> {
         wake();
         signals.forever().for_each(|_| wake());
     };
-    thread::Builder::new().name("lifespan-signals".into()).spawn(listen)?;
-    Ok(())
+    thread::spawn("lifespan-signals", Box::new(listen))
 }
 
 /// Calls `reload` on each SIGHUP, if `take` has left that signal alone. A handler that the program
@@ -53,7 +53,7 @@ pub(super) fn hear_hang_ups(reload: fn()) -> io::Result<()> {
     }
     let mut signals = Signals::new([i32::from(Signal::HANG_UP.number)])?;
     let listen = move || signals.forever().for_each(|_| reload());
-    thread::Builder::new().name("lifespan-sighup".into()).spawn(listen).map(drop)
+    thread::spawn("lifespan-sighup", Box::new(listen))
 }
 
 /// Whether the process ignores the signal (`SigIgn:`), as under `nohup`, or has a handler for it

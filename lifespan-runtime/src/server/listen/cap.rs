@@ -242,9 +242,7 @@ impl ConnectionCap {
 /// The limit on file descriptors, less those that are open and are not connections.
 #[cfg(unix)]
 fn free_descriptors() -> usize {
-    use rustix::process::{Resource, getrlimit};
-
-    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+    let limit = rlimit::Resource::NOFILE.get_soft().ok().and_then(|limit| limit.try_into().ok());
     let open = std::fs::read_dir("/dev/fd").map_or(0, Iterator::count);
     limit.unwrap_or(usize::MAX).saturating_sub(open.saturating_sub(seats().len()))
 }
