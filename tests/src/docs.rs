@@ -15,6 +15,7 @@ pages! {
     reference: "docs/reference.md",
     per_request: "docs/per-request.md",
     reloading: "docs/reloading.md",
+    tasks: "docs/tasks.md",
     testing: "docs/testing.md",
     axum: "docs/axum.md",
     tonic: "docs/tonic.md",
