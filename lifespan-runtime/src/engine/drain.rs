@@ -13,13 +13,14 @@ use crate::step::Code;
 impl Engine {
     /// Newest first, like releases.
     pub(super) async fn drain_hooks(&self, budget: &Budget) {
-        let owed = |(id, _): (FieldId, _)| {
-            Some((id, self.fields.steps[id].drain?)).filter(|_| self.owes(id))
-        };
-        let mut hooks: Vec<_> = self.fields.plan.iter().filter_map(owed).collect();
-        while let Some((id, code)) = hooks.pop() {
-            let share =
-                Limit::new(budget.for_one_drain_hook(!hooks.is_empty()), RAISE_STOP_TIMEOUT);
+        let hook = |(id, _): (FieldId, _)| Some((id, self.fields.steps[id].drain?));
+        let mut hooks: Vec<_> = self.fields.plan.iter().filter_map(hook).collect();
+        // Asked anew each time, since a slow `on_startup` may succeed while other hooks drain.
+        let is_owed = |(id, _): &(FieldId, Code)| self.owes(*id);
+        while let Some(newest) = hooks.iter().rposition(is_owed) {
+            let (id, code) = hooks.remove(newest);
+            let others_wait = hooks.iter().any(is_owed);
+            let share = Limit::new(budget.for_one_drain_hook(others_wait), RAISE_STOP_TIMEOUT);
             let limit = share.or_sooner(Limit::release_timeout(&self.fields, id));
             self.drain(id, code, limit.anew(Some(self.fields.reporter.control.hurried.clone())))
                 .await;

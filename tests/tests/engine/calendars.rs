@@ -201,6 +201,18 @@ async fn a_while_in_the_wrong_year_does_not_silence_the_schedule() {
     assert_eq!(with_jumps(&[(1, "2026-12-10 02:00")]).await, ("10T03:00".into(), Vec::new()));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_clock_that_is_set_back_to_just_before_a_run_does_not_lose_it() {
+    let runs = Runs::from("2035-06-20 01:00");
+    let body = async {
+        sleep(secs(1)).await;
+        runs.0.set(utc("2027-01-04 03:00") - secs(5));
+        sleep(HOUR).await;
+    };
+    runs.during("0 3 * * *", "UTC", body).await.unwrap();
+    assert_eq!(runs.text(), "04T03:00");
+}
+
 #[lifespan]
 struct EachMinute {
     #[input]
@@ -222,6 +234,21 @@ async fn runs_never_overlap_and_the_stop_waits_for_the_one_in_progress() {
     assert_eq!((&*s.timeline(), s.elapsed()), ("30s job; 210s job", secs(220)));
     let missed = "missed its runs from 2027-01-04T12:02:00Z until 2027-01-04T12:03:30Z";
     assert!(lines.last().unwrap().contains(missed), "{lines:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_jump_into_the_wrong_year_during_a_run_does_not_silence_the_schedule() {
+    let (s, clock) = (Script::new().on("job", Takes(10_000)), at_half_past());
+    let body = async |_: Handle<'_, EachMinute>| {
+        for (wait, time) in [(35, "2035-06-20 02:00"), (65, "2027-01-04 12:02")] {
+            sleep(secs(wait)).await;
+            clock.set(utc(time) + secs(10));
+        }
+        sleep(secs(120)).await;
+    };
+    EachMinute::builder(s).wall_clock(clock.clone()).scope(body).await.unwrap();
+    // The third is 12:02, which is less than a minute late.
+    assert_eq!(s.times("job"), [30, 85, 115, 150, 210].map(secs));
 }
 
 #[tokio::test(start_paused = true)]

@@ -77,6 +77,24 @@ async fn a_failed_start_undoes_only_what_on_startup_did() {
 }
 
 #[lifespan]
+struct Twice {
+    #[input]
+    s: Script,
+    #[hook(on_startup = s.step("join one").await?, on_drain = s.step("leave one").await?)]
+    one: (),
+    #[hook(on_startup = s.step("join two").await?, on_drain = s.step("leave two").await?)]
+    two: (),
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_on_startup_that_succeeds_while_other_hooks_drain_is_undone_too() {
+    let s = Script::new().on("join two", Takes(2500)).on("leave one", Takes(1000));
+    let builder = Twice::builder(s).stop_timeout(STOP_TIMEOUT);
+    builder.stop_on(tokio::time::sleep(secs(1))).serve(()).await.unwrap();
+    assert_eq!(s.timeline(), "join one, join two; 2s leave one; 3s leave two");
+}
+
+#[lifespan]
 struct Unregistered {
     #[input]
     s: Script,

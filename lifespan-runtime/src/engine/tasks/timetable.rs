@@ -6,7 +6,7 @@ use std::future::pending;
 use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::trouble::Trouble;
 use crate::base::clock::{Clock, timestamp};
@@ -91,6 +91,8 @@ pub(super) struct Timetable<'w> {
     /// A single mark would not do: after one moment in the wrong year, nothing would run again.
     given: VecDeque<RangeInclusive<SystemTime>>,
     has_jumped: bool,
+    /// What the wall clock showed at the last [`Self::look`], and when that was.
+    looked: (SystemTime, Instant),
     last: Option<Slot>,
 }
 
@@ -106,21 +108,18 @@ impl<'w> Timetable<'w> {
         // A restart may have fallen on an instant. Only a claim can tell whether that has run.
         let passed = if is_claimed { launched - (LATEST + jitter) } else { launched };
         let (given, has_jumped, last) = (VecDeque::new(), true, None);
-        Self { instants, jitter, clock, trouble, launched, passed, given, has_jumped, last }
+        let looked = (launched, Instant::now());
+        Self { instants, jitter, clock, trouble, launched, passed, given, has_jumped, looked, last }
     }
 
     /// Waits until it is time for a run.
     pub(super) async fn next(&mut self) -> Slot {
         let mut waited_for = None;
         loop {
-            let now = self.clock.now();
-            if self.is_set_back(now) {
-                self.go_back(now);
-            }
+            let now = self.look();
             let Some(slot) = self.upcoming() else { return pending().await };
             if now >= slot.end() {
-                self.has_jumped |= now >= slot.end() + LATEST;
-                let why = "the clock was set forwards, or the process did not run at that time";
+                let why = "the clock was set, or the process did not run at that time";
                 self.skip(slot, now - slot.length(), why);
             } else if waited_for == Some(slot.instant) && now + SMALL_STEP >= slot.instant {
                 self.give(slot);
@@ -136,7 +135,7 @@ impl<'w> Timetable<'w> {
 
     /// Passes over the instants whose time came and went during a run.
     pub(super) fn skip_overlapped(&mut self) {
-        let now = self.clock.now();
+        let now = self.look();
         if let Some(slot) = self.upcoming().filter(|slot| slot.instant + slot.jitter < now) {
             self.skip(slot, now - slot.jitter, "the run before it had not ended");
         }
@@ -151,22 +150,32 @@ impl<'w> Timetable<'w> {
     }
 
     /// Gives `false` if the clock is set back meanwhile, which may bring another instant nearer.
-    async fn wait_until(&self, time: SystemTime) -> bool {
+    async fn wait_until(&mut self, time: SystemTime) -> bool {
+        let passed = self.passed;
         loop {
-            let now = self.clock.now();
-            if now >= time || self.is_set_back(now) {
-                return now >= time;
+            let now = self.look();
+            if now >= time || self.passed != passed {
+                return self.passed == passed;
             }
             sleep(between(now, time).min(LOOK_EVERY)).await;
         }
     }
 
-    fn is_set_back(&self, now: SystemTime) -> bool {
-        now + SMALL_STEP < self.passed
+    /// Reads the wall clock, and notices if it has been set since the last look.
+    fn look(&mut self) -> SystemTime {
+        let now = self.clock.now();
+        let (shown, when) = std::mem::replace(&mut self.looked, (now, Instant::now()));
+        // It may have been set just after the last look, and have passed an instant since then.
+        let set_to = now - when.elapsed();
+        self.has_jumped |= set_to > shown + LATEST;
+        if set_to + SMALL_STEP < self.passed {
+            self.go_back(set_to, now);
+        }
+        now
     }
 
-    fn go_back(&mut self, now: SystemTime) {
-        (self.passed, self.launched, self.has_jumped) = (now, self.launched.min(now), true);
+    fn go_back(&mut self, to: SystemTime, now: SystemTime) {
+        (self.passed, self.launched, self.has_jumped) = (to, self.launched.min(to), true);
         if let Some(given) = self.instants.after(now).and_then(|next| self.stretch_with(next)) {
             let (now, last) = (timestamp(now), timestamp(*given.end()));
             let why =
