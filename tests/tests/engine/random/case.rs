@@ -8,6 +8,17 @@ use crate::script::secs;
 
 pub const MOST_STEPS: usize = 50;
 
+/// 2027-01-04 12:10 in UTC, since the epoch.
+const TEN_PAST_NOON: Duration = secs(1_799_064_600);
+
+/// Values of `at` and `zone`, and the time between their instants around [`TEN_PAST_NOON`]. Those
+/// with a zone would not fire at that hour without it.
+pub const CALENDARS: [(&str, Option<&str>, Duration); 3] = [
+    ("*/2 * 12 * * *", None, secs(2)),
+    ("*/3 * 13 * * MON", Some("Europe/Berlin"), secs(3)),
+    ("*/5 * 17 4 * *", Some("Asia/Kolkata"), secs(5)),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pace {
     Timed,
@@ -24,6 +35,8 @@ pub struct Case {
     pub ending: Ending,
     pub stop_after: Duration,
     pub stop_timeout: Duration,
+    /// What the wall clock shows as the run begins, since the epoch.
+    pub wall_clock: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,9 +73,10 @@ pub struct Spec {
     pub blocking: bool,
     pub retries: usize,
     pub degrades: bool,
-    /// By attempt; a few more work. A hook without any has only `on_shutdown`.
+    /// By attempt; a few more work. A hook without any has no `on_startup`.
     pub starts: Vec<Act>,
     pub check: Option<Act>,
+    pub drain: Option<Act>,
     pub release: Option<Act>,
     pub drop: Option<Act>,
     pub defer: Option<Act>,
@@ -88,13 +102,30 @@ pub struct Worker {
 /// When a task runs, and how many copies of it.
 #[derive(Debug, Default)]
 pub struct Schedule {
-    pub every: Option<Duration>,
+    /// The value of `every`, or the time between the instants of `at`.
+    pub interval: Option<Duration>,
+    /// A position in [`CALENDARS`].
+    pub at: Option<usize>,
+    pub first_after: Option<Duration>,
+    pub jitter: Option<Duration>,
+    pub timeout: Option<Duration>,
+    /// What the store does with each question, over and over. Empty without `claim`.
+    pub answers: Vec<Answer>,
     pub workers: Option<usize>,
     pub restarts: bool,
+    pub skips: bool,
+    pub stops_early: bool,
     /// It listens through `Handle::stopping`, and does not mention `stop`.
     pub asks_its_handle: bool,
     /// What the runs do before they settle on [`Worker::run`]. Each copy skips one more of these.
     pub first_runs: Vec<Act>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Answer {
+    pub act: Act,
+    /// If the act works.
+    pub grants: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +182,7 @@ impl Case {
             ending: dice.rng.choice(endings).unwrap(),
             stop_after: Duration::from_millis(stop_after),
             stop_timeout,
+            wall_clock: TEN_PAST_NOON + Duration::from_millis(50 * dice.rng.u64(0..100)),
             steps: dice.steps,
         }
     }
@@ -164,6 +196,30 @@ impl Case {
         let Spec { parent, underscored, .. } = self.steps[step];
         let name = format!("{}s{step}", if underscored { "_" } else { "" });
         parent.map_or(name.clone(), |parent| format!("{}.{name}", self.path(parent)))
+    }
+}
+
+impl Schedule {
+    pub fn is_claimed(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
+    /// Its runs are at instants of the wall clock, and do not count from its launch.
+    pub fn has_instants(&self) -> bool {
+        self.at.is_some() || self.is_claimed()
+    }
+
+    pub fn answer(&self, question: usize) -> Answer {
+        self.answers[question % self.answers.len()]
+    }
+
+    pub fn survives_a_failure(&self) -> bool {
+        self.restarts || self.skips
+    }
+
+    /// The most by which `jitter` delays a run.
+    pub fn longest_delay(&self) -> Duration {
+        self.jitter.min(self.interval).unwrap_or_default()
     }
 }
 
@@ -181,10 +237,12 @@ impl Spec {
     }
 
     fn may_take(&self) -> bool {
-        let Schedule { every, workers, restarts, .. } = self.schedule;
+        let Schedule { interval, workers, restarts, .. } = self.schedule;
         match self.role {
             Role::Resource => self.retries == 0 && !self.degrades && !self.blocking,
-            Role::Task => self.mentions_stop() && every.is_none() && workers.is_none() && !restarts,
+            Role::Task => {
+                self.mentions_stop() && interval.is_none() && workers.is_none() && !restarts
+            }
             Role::Mount => true,
             Role::Input | Role::Hook => false,
         }
@@ -251,7 +309,9 @@ impl Dice {
             Role::Resource => self.resource(&mut spec),
             Role::Hook => {
                 spec.starts.extend(self.maybe(0.6, Self::start_act));
-                spec.release = Some(self.stop_act());
+                spec.drain = self.maybe(0.5, Self::stop_act);
+                let has_a_release = spec.drain.is_none() || self.rng.bool();
+                spec.release = has_a_release.then(|| self.stop_act());
             }
             Role::Task => self.task(&mut spec),
             _ => spec.starts.push(self.start_act()),
@@ -285,28 +345,55 @@ impl Dice {
 
     fn task(&mut self, spec: &mut Spec) {
         let mut worker = self.worker(0.8);
-        let intervals = if self.pace == Pace::Timed { [700, 2000, 5000] } else { [1; 3] };
-        let every = self.maybe(0.2, |dice| dice.rng.choice(intervals).unwrap());
-        if every.is_some() {
+        let mut schedule = self.maybe(0.35, Self::periodic).unwrap_or_default();
+        if schedule.interval.is_some() {
             worker.run = self.start_act();
             worker.stop = worker.stop.filter(|_| self.rng.bool());
         }
-        let restarts = self.chance(0.25);
-        let first_runs = if restarts { self.rng.usize(0..5) } else { 0 };
+        schedule.restarts = self.chance(0.25);
+        let would_skip = schedule.at.is_some() || (schedule.interval.is_some() && self.rng.bool());
+        schedule.skips = would_skip && !schedule.restarts;
+        let survives = schedule.survives_a_failure();
+        let first_runs = if survives { self.rng.usize(0..5) } else { 0 };
+        let workers = self.maybe(0.15, |dice| dice.rng.usize(1..4));
         spec.schedule = Schedule {
-            every: every.map(Duration::from_millis),
-            workers: self.maybe(0.15, |dice| dice.rng.usize(1..4)),
-            restarts,
+            workers: workers.filter(|_| !schedule.is_claimed()),
+            stops_early: self.chance(0.2),
             asks_its_handle: worker.stop.is_some() && self.chance(0.25),
             first_runs: (0..first_runs).map(|_| self.act(0.7)).collect(),
+            ..schedule
         };
         spec.worker = Some(worker);
-        spec.spawned = match restarts {
+        spec.spawned = match survives {
             true => self.maybe(0.4, |dice| dice.act(0.3)),
             false => self.maybe(0.2, Self::stop_act),
         };
         let overstays = self.pace == Pace::Timed && self.chance(0.5);
         spec.hold = self.maybe(0.1, |_| if overstays { Hold::Overstays } else { Hold::Brief });
+    }
+
+    /// The keys that only a periodic task has, in the combinations that the macro accepts.
+    fn periodic(&mut self) -> Schedule {
+        let questions = if self.chance(0.35) { self.rng.usize(1..6) } else { 0 };
+        let answer = |_| Answer { act: self.act(0.3), grants: self.chance(0.7) };
+        let answers = (0..questions).map(answer).collect();
+        let mut schedule = Schedule { answers, ..Schedule::default() };
+        if self.pace == Pace::Instant {
+            return Schedule { interval: Some(Duration::from_millis(1)), ..schedule };
+        }
+        schedule.at = self.maybe(0.3, |dice| dice.rng.usize(..CALENDARS.len()));
+        let every = self.millis([700, 2000, 5000]);
+        schedule.interval = Some(schedule.at.map_or(every, |at| CALENDARS[at].2));
+        if !schedule.has_instants() {
+            schedule.first_after = self.maybe(0.3, |dice| dice.millis([0, 300, 3000]));
+        }
+        schedule.jitter = self.maybe(0.3, |dice| dice.millis([100, 500, 60_000]));
+        schedule.timeout = self.maybe(0.3, |dice| dice.millis([100, 1500, 4000]));
+        schedule
+    }
+
+    fn millis(&mut self, choices: [u64; 3]) -> Duration {
+        Duration::from_millis(self.rng.choice(choices).unwrap())
     }
 
     /// Chooses a field of the mount for `taker`, and strips it of what a taken field cannot have.

@@ -2,9 +2,10 @@
 //!
 //! A [`case`] is turned into the [`tables`] that the macro would emit. Its code records spans in a
 //! [`world`], which the [`model`] then judges. `PLAN_SEEDS=7..8` chooses the cases.
-//! [`replacing`] does the same for reloads and losses.
+//! [`replacing`] does the same for reloads and losses, and [`jumps`] for a wall clock that is set.
 
 mod case;
+mod jumps;
 mod model;
 mod replacing;
 mod tables;
@@ -65,7 +66,7 @@ fn check(pace: Pace, cases: u64) {
 }
 
 async fn play(case: Case) -> Arc<World> {
-    // The jitter of a restart comes from this thread's generator.
+    // The jitter of a run or a restart comes from this thread's generator.
     fastrand::seed(case.seed);
     let world = World::new(case);
     let run = timeout(world.case.pace.never(), run(&world));

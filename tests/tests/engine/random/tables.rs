@@ -5,24 +5,33 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::future::pending;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use lifespan::__private::{
     self, Args, Code, Declared, Deps, Given, Keys, Kind, OnError, Options, Output, Release, Steps,
-    Table,
+    Table, expect, setting,
 };
-use lifespan::{BoxError, Builder, Handle, Lifespan, Retry, Stop, Task};
+use lifespan::{BoxError, Builder, Claim, Handle, Lifespan, Retry, Stop, Task, WallClock};
 use tokio::runtime;
 
-use super::case::{Act, Hold, Role, Schedule, Spec, Then, Worker};
+use super::case::{Act, Answer, CALENDARS, Hold, Role, Schedule, Spec, Then, Worker};
 use super::wait;
 use super::world::{Job, Open, World};
 
 /// The world that each runtime is playing.
 static WORLDS: Mutex<BTreeMap<String, Arc<World>>> = Mutex::new(BTreeMap::new());
+
+/// [`CALENDARS`], parsed once.
+static PARSED: LazyLock<[Options; CALENDARS.len()]> = LazyLock::new(|| {
+    CALENDARS.map(|(at, zone, _)| Options {
+        at: Some(setting::at(&at).unwrap()),
+        zone: zone.map(|zone| setting::zone(&zone).unwrap()),
+        ..Options::default()
+    })
+});
 
 thread_local!(static NEXT_TABLE: RefCell<Option<Arc<World>>> = const { RefCell::new(None) });
 
@@ -67,7 +76,8 @@ impl Lifespan for Nested {
 pub fn builder(world: &Arc<World>) -> Builder<Root> {
     WORLDS.lock().unwrap().insert(runtime_name(), world.clone());
     NEXT_TABLE.set(Some(world.clone()));
-    let builder = __private::builder(Vec::new());
+    let clock = WallClock::at(SystemTime::UNIX_EPOCH + world.case.wall_clock);
+    let builder = __private::builder::<Root>(Vec::new()).wall_clock(clock);
     if !world.case.drops_its_result() {
         return builder;
     }
@@ -114,21 +124,26 @@ fn step(world: &World, id: usize) -> Declared<Steps> {
             Some(Release::Blocking(blocking_release)),
         ),
     };
-    let Schedule { every, workers, restarts, asks_its_handle, .. } = spec.schedule;
+    let Schedule { interval, workers, restarts, skips, stops_early, asks_its_handle, .. } =
+        spec.schedule;
     let has_options =
-        spec.off || spec.degrades || spec.retries > 0 || every.is_some() || workers.is_some();
+        spec.off || spec.degrades || spec.retries > 0 || interval.is_some() || workers.is_some();
     let code = Steps {
         options: has_options.then_some(Code::Async(options)),
         start: (spec.role == Role::Task || !spec.starts.is_empty()).then_some(start),
         check: spec.check.and(check),
         release: spec.release.and(release),
+        claim: spec.schedule.is_claimed().then_some(Code::Async(claim)),
+        drain: spec.drain.and(Some(Code::Async(drain))),
         ..plain.code
     };
     let keys = Keys {
         on_error: spec
             .degrades
             .then_some(OnError::Degrade)
-            .or(restarts.then_some(OnError::Restart)),
+            .or(restarts.then_some(OnError::Restart))
+            .or(skips.then_some(OnError::Skip)),
+        stops_early,
         mentions_stop: spec.mentions_stop(),
         mentions_app: spec.spawned.is_some() || spec.hold.is_some() || asks_its_handle,
         ..Keys::default()
@@ -195,6 +210,16 @@ impl Actor {
     }
 }
 
+impl Claim for Actor {
+    async fn claim(&self, _: &str, instant: SystemTime) -> Result<bool, BoxError> {
+        let question = self.world.count(self.id, Job::Claim);
+        let Answer { act, grants } = self.spec().schedule.answer(question);
+        let span = self.world.begin(self.id, question, Job::Claim);
+        span.asking_for(instant.duration_since(SystemTime::UNIX_EPOCH)?).perform(act).await?;
+        Ok(grants)
+    }
+}
+
 struct Dropping {
     maker: Actor,
     taken: bool,
@@ -212,8 +237,14 @@ fn options<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
     let actor = Actor::of(deps);
     // Without jitter to speak of, so that a seed plays the same way each time.
     let retry = Retry::times(actor.spec().retries as u32).max_delay(Duration::from_millis(1));
-    let Spec { off, schedule: Schedule { every, workers, .. }, .. } = *actor.spec();
-    let options = Options { off, retry: Some(retry), every, workers, ..Options::default() };
+    let Schedule { interval, at, first_after, jitter, timeout, workers, .. } =
+        actor.spec().schedule;
+    let times = match at {
+        Some(calendar) => PARSED[calendar].clone(),
+        None => Options { every: interval, first_after, ..Options::default() },
+    };
+    let (off, retry) = (actor.spec().off, Some(retry));
+    let options = Options { off, retry, jitter, timeout, workers, ..times };
     Box::pin(async { Ok(Some(Box::new(options) as _)) })
 }
 
@@ -259,6 +290,20 @@ fn check<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
         let actor = Actor::of(deps);
         let actor = Actor { attempt: actor.world.attempts(actor.id) - 1, ..actor };
         actor.begin(Job::Check).perform(actor.spec().check.unwrap()).await.map(|()| None)
+    })
+}
+
+fn claim<'f>(deps: &'f Deps, mut args: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async move {
+        let is_ours = expect::claim(&Actor::of(deps), &mut args).await?;
+        Ok(Some(Box::new(is_ours) as _))
+    })
+}
+
+fn drain<'f>(deps: &'f Deps, _: Args<'f>) -> BoxFuture<'f, Output> {
+    Box::pin(async move {
+        let actor = Actor::of(deps);
+        actor.begin(Job::Drain).perform(actor.spec().drain.unwrap()).await.map(|()| None)
     })
 }
 

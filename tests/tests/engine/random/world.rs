@@ -47,9 +47,11 @@ pub struct Span {
     pub step: usize,
     /// Which of a task's `workers`.
     pub copy: usize,
-    /// For a task, which of that copy's runs.
+    /// For a task, which of that copy's runs, or which of its questions to the store.
     pub attempt: usize,
     pub job: Job,
+    /// What a claim asks for, since the epoch.
+    pub instant: Duration,
     pub began: Moment,
     pub ended: Moment,
     pub outcome: Outcome,
@@ -59,6 +61,9 @@ pub struct Span {
 pub enum Job {
     Start,
     Check,
+    /// One question to a task's store.
+    Claim,
+    Drain,
     Release,
     Drop,
     Defer,
@@ -116,17 +121,17 @@ impl World {
     ) -> Open {
         let mut record = self.record();
         let began = self.now(&mut record);
-        let outcome = Outcome::Unfinished;
-        record.spans.push(Span { step, copy, attempt, job, began, ended: began, outcome });
+        let (instant, outcome) = (Duration::ZERO, Outcome::Unfinished);
+        record.spans.push(Span { step, copy, attempt, job, instant, began, ended: began, outcome });
         Open(self.clone(), record.spans.len() - 1, Outcome::Cancelled)
     }
 
     pub fn attempts(&self, step: usize) -> usize {
-        self.record()
-            .spans
-            .iter()
-            .filter(|span| (span.step, span.job) == (step, Job::Start))
-            .count()
+        self.count(step, Job::Start)
+    }
+
+    pub fn count(&self, step: usize, job: Job) -> usize {
+        self.record().spans.iter().filter(|span| (span.step, span.job) == (step, job)).count()
     }
 
     /// Numbers the calling copy of a task, and the run that it is beginning.
@@ -168,6 +173,11 @@ impl World {
 }
 
 impl Open {
+    pub fn asking_for(self, instant: Duration) -> Self {
+        self.0.record().spans[self.1].instant = instant;
+        self
+    }
+
     pub async fn perform(self, act: Act) -> Result<(), BoxError> {
         wait(act.takes).await;
         if act.then == Then::Hangs {
@@ -201,8 +211,9 @@ impl Drop for Open {
 
 impl fmt::Display for World {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Case { seed, ending, stop_after, stop_timeout, steps, .. } = &self.case;
+        let Case { seed, ending, stop_after, stop_timeout, wall_clock, steps, .. } = &self.case;
         writeln!(f, "seed {seed}: {ending:?} after {stop_after:?}, with {stop_timeout:?} to stop")?;
+        writeln!(f, "the wall clock began at {wall_clock:?}")?;
         steps.iter().enumerate().try_for_each(|(id, spec)| writeln!(f, "s{id}: {spec:?}"))?;
         let record = self.record();
         record.spans.iter().try_for_each(|span| writeln!(f, "{span}"))?;
@@ -212,12 +223,13 @@ impl fmt::Display for World {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { step, copy, attempt, job, began, ended, outcome } = self;
+        let Self { step, copy, attempt, job, instant, began, ended, outcome } = self;
         let copy = "'".repeat(*copy);
         write!(
             f,
             "{job:?} of s{step}{copy}#{attempt} ({:?} to {:?}, {outcome:?})",
             began.at, ended.at
-        )
+        )?;
+        if *job == Job::Claim { write!(f, " for {instant:?}") } else { Ok(()) }
     }
 }

@@ -20,6 +20,8 @@ macro_rules! require {
 }
 
 // Below the macro, which they use.
+mod drain;
+mod instants;
 mod take;
 mod tasks;
 
@@ -39,6 +41,15 @@ pub fn judge(world: &World) -> Verdict {
     model.a_taker_gets_the_value()?;
     model.each_copy_of_a_task_runs()?;
     model.runs_keep_their_schedule()?;
+    model.jitter_does_not_add_up()?;
+    model.runs_end_by_their_timeout()?;
+    model.instants_are_taken_once_and_in_their_slot()?;
+    model.no_instant_is_lost()?;
+    model.runs_follow_the_stores_answers()?;
+    model.each_owed_hook_drains_once()?;
+    model.hooks_drain_first_and_in_reverse()?;
+    model.hooks_share_their_time()?;
+    model.early_tasks_are_told_when_the_listeners_close()?;
     model.children_end_with_a_failed_run()?;
     model.tasks_stop_in_reverse()?;
     model.tasks_that_end_by_themselves_are_awaited()?;
@@ -230,7 +241,8 @@ impl<'w> Model<'w> {
                     owed.push((Job::Drop, field, 0));
                 }
                 let is_lone_hook = field_spec.role == Role::Hook && field_spec.starts.is_empty();
-                if is_lone_hook && !field_spec.off && self.was_ready() {
+                let has_a_release = field_spec.release.is_some() && !field_spec.off;
+                if is_lone_hook && has_a_release && self.was_ready() {
                     owed.push((Job::Release, field, 0));
                 }
             }
@@ -293,6 +305,7 @@ impl<'w> Model<'w> {
             Job::Check => Action::Check,
             Job::Release | Job::Drop => Action::Release,
             Job::Defer => Action::Defer,
+            Job::Drain => Action::Drain,
             Job::Run | Job::Stop if spec.role == Role::Task => Action::Run,
             Job::Run | Job::Stop => Action::Helper,
             _ => return None,
@@ -303,14 +316,17 @@ impl<'w> Model<'w> {
         };
         Some(match (span.outcome, span.job) {
             (Outcome::Failed, _) => (action, &[FailureKind::Error]),
-            (Outcome::Worked, Job::Run) if self.may_be_restarted(span) => {
+            (Outcome::Worked, Job::Run) if self.may_be_survived(span) => {
                 (action, &[FailureKind::Error])
             }
             (Outcome::Panicked, _) => (action, &[FailureKind::Panic]),
-            (Outcome::Cancelled, Job::Release | Job::Defer | Job::Stop) => {
+            (Outcome::Cancelled, Job::Drain | Job::Release | Job::Defer | Job::Stop) => {
                 (action, &[FailureKind::Timeout, FailureKind::Cancelled])
             }
-            (Outcome::Cancelled, Job::Run) if spec.schedule.every.is_some() && !spec.listens() => {
+            (Outcome::Cancelled, Job::Run)
+                if spec.schedule.interval.is_some()
+                    && (!spec.listens() || self.run_failed(span)) =>
+            {
                 (action, &[FailureKind::Timeout, FailureKind::Cancelled])
             }
             (Outcome::Cancelled, Job::Start | Job::Check) if ran_out() => {
@@ -322,7 +338,10 @@ impl<'w> Model<'w> {
 
     fn is_forgiven(&self, span: &Span) -> bool {
         let only_health = self.spec(span).degrades && matches!(span.job, Job::Run | Job::Stop);
-        only_health || self.may_be_discarded(span) || self.may_be_restarted(span)
+        only_health
+            || self.may_be_discarded(span)
+            || self.may_be_survived(span)
+            || self.is_skipped(span)
     }
 
     fn fatal_spans(&self) -> impl Iterator<Item = &'w Span> {
@@ -354,7 +373,7 @@ impl<'w> Model<'w> {
         let Some(result) = &self.record.result else { return Ok(()) };
         let failures = result.as_ref().err().map_or(&[][..], |error| error.failures());
         let overran = self.record.spans.iter().filter(|span| match span.job {
-            Job::Spawned => span.outcome == Outcome::Cancelled && !self.may_be_restarted(span),
+            Job::Spawned => span.outcome == Outcome::Cancelled && !self.may_be_survived(span),
             Job::Hold => self.spec(span).hold == Some(Hold::Overstays),
             _ => false,
         });
@@ -368,12 +387,17 @@ impl<'w> Model<'w> {
 
         let is_about = |failure: &Failure, id| failure.field() == Some(&self.case.path(id));
         // On real threads, the stop can come between a run's failure and the decision to restart.
-        let was_restarted = |span: &Span| {
+        let was_survived = |span: &Span| {
             self.case.pace == Pace::Timed
                 && span.ended.at < self.stop_began
-                && self.may_be_restarted(span)
+                && self.may_be_survived(span)
         };
-        let suspects = || self.record.spans.iter().filter(|span| !was_restarted(span));
+        let suspects = || {
+            self.record.spans.iter().filter(|span| {
+                let is_only_logged = self.is_skipped(span) && span.outcome != Outcome::Cancelled;
+                !was_survived(span) && !is_only_logged
+            })
+        };
         for failure in failures {
             let explained = match failure.kind() {
                 FailureKind::Kept => {
@@ -408,7 +432,8 @@ impl<'w> Model<'w> {
 
     /// The process would be ended half a second after the deadline.
     fn the_stop_is_bounded(&self) -> Verdict {
-        let overran = self.teardowns().filter(|span| span.ended.at > span.began.at).count() as u32;
+        let steps = self.teardowns().chain(self.spans(Job::Drain));
+        let overran = steps.filter(|span| span.ended.at > span.began.at).count() as u32;
         let least_shares = Duration::from_millis(20) * overran;
         let allowed =
             self.case.stop_timeout.max(secs(1)) + Duration::from_millis(500) + least_shares;
