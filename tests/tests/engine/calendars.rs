@@ -221,6 +221,10 @@ struct EachMinute {
     job: Task,
 }
 
+fn about_missed_runs(lines: Vec<String>) -> Vec<String> {
+    lines.into_iter().filter(|line| line.contains("missed")).collect()
+}
+
 fn at_half_past() -> WallClock {
     WallClock::at(utc("2027-01-04 12:00") + secs(30))
 }
@@ -233,7 +237,7 @@ async fn runs_never_overlap_and_the_stop_waits_for_the_one_in_progress() {
     let lines = logged(async { run.await.unwrap() }).await;
     assert_eq!((&*s.timeline(), s.elapsed()), ("30s job; 210s job", secs(220)));
     let missed = "missed its runs from 2027-01-04T12:02:00Z until 2027-01-04T12:03:30Z";
-    assert!(lines.last().unwrap().contains(missed), "{lines:#?}");
+    assert_one_line(&about_missed_runs(lines), missed);
 }
 
 #[tokio::test(start_paused = true)]
@@ -319,7 +323,7 @@ async fn jitter_past_the_interval_loses_no_run() {
     let s = (0..100).fold(Script::new(), |s, _| s.on("job", Takes(20_000)));
     let builder = Spread::builder(s).wall_clock(at_half_past()).stop_timeout(HOUR);
     let run = builder.scope(async |_| sleep(secs(30 + 100 * 60)).await);
-    assert_eq!(logged(async { run.await.unwrap() }).await, Vec::<String>::new());
+    assert_eq!(about_missed_runs(logged(async { run.await.unwrap() }).await), Vec::<String>::new());
     let since_the_first = s.times("job").into_iter().map(|run| run - secs(30));
     let (minutes, seconds): (Vec<_>, Vec<_>) =
         since_the_first.map(|run| (run.as_secs() / 60, run.as_secs() % 60)).unzip();

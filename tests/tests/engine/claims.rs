@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use crate::calendars::utc;
 use crate::script::Act::*;
-use crate::script::{Script, report, secs};
+use crate::script::{STOP_TIMEOUT, Script, report, secs};
 use crate::spawned::logged;
 
 #[derive(Clone)]
@@ -126,6 +126,27 @@ async fn a_replica_that_is_draining_leaves_the_run_to_others() {
     let running = Store::new(s).replica("job", 598).drain_delay(secs(5)).start().await.unwrap();
     running.shutdown().await.unwrap();
     assert_eq!((&*s.events(), s.elapsed()), ("", secs(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_fails_during_the_drain_is_not_asked_again() {
+    let s = Script::new().on("ask", FailsAfter(2000));
+    let running = Store::new(s).replica("job", 599).drain_delay(secs(5)).start().await.unwrap();
+    sleep(secs(2)).await;
+    running.shutdown().await.unwrap();
+    assert_eq!(s.timeline(), "1s ask");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_hangs_leaves_a_claimed_run_its_share_of_the_stop() {
+    let s = Script::new().on("request", Hangs).on("job", Takes(18_000));
+    let body = async |app: Handle<'_, Replica>| {
+        Handle::spawn(&app, async move |_| s.step("request").await);
+        sleep(secs(11)).await;
+    };
+    let replica = Store::new(s).replica("job", 590).stop_timeout(STOP_TIMEOUT);
+    replica.scope(body).await.unwrap_err();
+    assert_eq!(s.timeline(), "request; 10s ask, job; 26s request cancelled");
 }
 
 #[lifespan]

@@ -48,6 +48,13 @@ async fn jitter_spreads_the_runs_and_does_not_add_up() {
     assert!(least < 200 && (800..=1000).contains(&most), "{late:?}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn jitter_is_cut_to_the_interval() {
+    let s = Script::new();
+    Delayed::builder(s, secs(3600)).scope(async |_| sleep(secs(33)).await).await.unwrap();
+    assert!((10..=11).contains(&s.count("job")), "{}", s.timeline());
+}
+
 #[lifespan]
 struct Bounded {
     #[input]
@@ -107,7 +114,9 @@ async fn a_thread_past_its_timeout_holds_up_the_next_run() {
         s.despite_blocking(sleep(secs(8))).await;
         assert_eq!(s.count("job"), 1);
         s.unblock();
+        let began = std::time::Instant::now();
         while Handle::health(&app).await.last_success("job").is_none() {
+            assert!(began.elapsed() < secs(60), "no run succeeded: {}", s.count("job"));
             sleep(secs(1)).await;
         }
     };
