@@ -110,7 +110,7 @@ impl RequestScope {
     ) -> Result<Loan, Reason> {
         let (access, field) = (lease.origin.access(), lease.origin.field);
         // Such a value takes nothing from a pool, and a sign-in should refuse before the upload.
-        let is_only_data = access.fields.plan[field].keys.shared.is_some()
+        let is_only_data = access.fields.steps[field].shared_cell.is_some()
             && access.fields.steps[field].release.is_none();
         let turn = match upload.take_if(|_| !is_only_data) {
             Some(upload) => upload.wait(access.queue(field)).await,
@@ -169,15 +169,15 @@ impl RequestScope {
 /// The `shared` fields that a field mentions, directly or through others, in declaration order.
 fn made_from(lease: &Lease<()>) -> Result<Vec<Arc<Lease<()>>>, Reason> {
     let (access, scope) = (lease.origin.access(), lease.origin.scope);
-    let plan = &access.fields.plan;
+    let (plan, steps) = (&access.fields.plan, &access.fields.steps);
     let mut found: Vec<Arc<Lease<()>>> = Vec::new();
-    if plan[lease.origin.field].mentions.iter().all(|&id| plan[id].keys.shared.is_none()) {
+    if plan[lease.origin.field].mentions.iter().all(|&id| steps[id].shared_cell.is_none()) {
         return Ok(found);
     }
     // Backwards, since a field mentions only those above it.
     for (position, id) in plan.scopes[scope].values.iter().enumerate().rev() {
         let mut users = found.iter().map(|it| it.origin.field).chain([lease.origin.field]);
-        if plan[*id].keys.shared.is_some() && users.any(|user| plan[user].mentions.contains(id)) {
+        if steps[*id].shared_cell.is_some() && users.any(|user| plan[user].mentions.contains(id)) {
             found.push(access.slot.lease(scope, position)?);
         }
     }

@@ -24,7 +24,7 @@ use crate::base::time::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT
 use crate::base::tracker::Label;
 use crate::report::{Action, Event, FieldId, Problem};
 use crate::state::{Access, Lease, Reason, Reject};
-use crate::step::{Args, Deps, Value, call, call_release, unbox};
+use crate::step::{Args, Deps, Value, call, call_release};
 
 #[derive(Clone)]
 pub(super) struct RequestValue {
@@ -79,7 +79,7 @@ impl RequestValue {
         let mentions = Some(mentions);
         let lent = Arc::new(Mutex::new(Lent { value: None, mentions, lease: Some(lease), turn }));
         let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
-        let shared = access.fields.plan[field].keys.shared.map(|_| SharedValue::default());
+        let shared = access.fields.steps[field].shared_cell.map(|_| SharedValue::default());
         let (span, rejected) = (Span::current(), Arc::default());
         let value = Self { access, field, span, acquired, abandoned, lent, shared, rejected };
 
@@ -200,8 +200,8 @@ impl RequestValue {
             return None;
         };
         let value = result.map_err(|problem| self.fail_to_acquire(problem)).ok()??;
-        match self.shared.as_ref().zip(self.access.fields.plan[self.field].keys.shared) {
-            Some((shared, cell)) => shared.fill(unbox(cell()), value, deps.clone()).await,
+        match self.shared.as_ref().zip(self.access.fields.steps[self.field].shared_cell) {
+            Some((shared, cell)) => shared.fill(cell(), value, deps.clone()).await,
             None => lent.value = Some(value),
         }
         Some(())

@@ -52,9 +52,6 @@ pub struct Keys {
     pub mentions_stop: bool,
     pub mentions_app: bool,
     pub mentions_request: bool,
-    /// For a `shared` per-request field: makes the empty cell in which one request keeps its value.
-    /// The cell is boxed, because the plan knows nothing of cells.
-    pub shared: Option<fn() -> Box<dyn std::any::Any + Send>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

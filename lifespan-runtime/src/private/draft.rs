@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use super::Glue;
 use crate::plan::{Declared, Kind, OnChange, OnError};
 use crate::state::Lifespan;
-use crate::step::{Args, Code, Deps, Output, Release, Steps, Task};
+use crate::step::{Args, Code, Deps, Output, Release, Steps, Task, empty_cell};
 
 pub struct Draft(pub(super) Declared<Steps>);
 
@@ -36,7 +36,7 @@ impl Glue {
 
     pub fn shared_per_request<T: Send + Sync + 'static>(name: &'static str) -> Draft {
         let mut draft = Self::per_request(name);
-        draft.0.keys.shared = Some(|| Box::new((Steps::new::<T>().cell)()));
+        draft.0.code.shared_cell = Some(empty_cell::<T>);
         draft
     }
 

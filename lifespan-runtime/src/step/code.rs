@@ -20,6 +20,8 @@ pub type Table = crate::plan::Table<Steps>;
 pub struct Steps {
     /// Makes a cell for its value.
     pub cell: fn() -> Arc<dyn Cell>,
+    /// For a `shared` per-request field: makes the cell in which one request keeps its value.
+    pub shared_cell: Option<fn() -> Arc<dyn Cell>>,
     /// For a struct itself: builds it from its fields' cells.
     pub assemble: Option<fn(&Deps) -> Value>,
     /// Gives [`Options`], if the field has any key that they hold.
@@ -47,22 +49,20 @@ pub struct Steps {
 impl Steps {
     /// No code at all, for a field whose cell holds a `T`.
     pub fn new<T: Send + Sync + 'static>() -> Self {
-        let (options, start, check, release, claim, drain, reload_on) = Default::default();
-        let (cell, assemble, equal, same_parts) = (empty_cell::<T> as _, None, None, None);
-        let fault_in_reload = None;
         Self {
-            cell,
-            assemble,
-            options,
-            start,
-            fault_in_reload,
-            check,
-            release,
-            claim,
-            drain,
-            reload_on,
-            equal,
-            same_parts,
+            cell: empty_cell::<T>,
+            shared_cell: None,
+            assemble: None,
+            options: None,
+            start: None,
+            fault_in_reload: None,
+            check: None,
+            release: None,
+            claim: None,
+            drain: None,
+            reload_on: None,
+            equal: None,
+            same_parts: None,
         }
     }
 }
