@@ -116,7 +116,7 @@ impl<'w> Model<'w> {
             self.kept |= 1 << id;
             let spec = &self.case.steps[id];
             for need in spec.needs() {
-                if !self.does_without(spec, need) {
+                if !self.does_without(id, need) {
                     self.keep_value(need);
                 }
             }
@@ -125,9 +125,16 @@ impl<'w> Model<'w> {
     }
 
     /// Of a `degrade` field that it mentions, a step holds only the value that it was built from.
-    fn does_without(&self, spec: &Spec, need: usize) -> bool {
-        let mention = &self.case.steps[need];
-        let was_absent = || (0..=mention.retries).all(|try_| self.came_up(need, try_).is_none());
+    fn does_without(&self, id: usize, need: usize) -> bool {
+        let (spec, mention) = (&self.case.steps[id], &self.case.steps[need]);
+        let last_start = |step| self.spans(Job::Start).filter(|it| it.step == step).last();
+        let up = |step| last_start(step).filter(|start| !self.may_be_discarded(start));
+        // A step that healed after its mention did was built from the healed value.
+        let healed_later = || {
+            spec.degrades && up(id).zip(up(need)).is_some_and(|(own, its)| its.ended < own.began)
+        };
+        let came_up = |try_| self.came_up(need, try_).is_some();
+        let was_absent = || !(0..=mention.retries).any(came_up) && !healed_later();
         mention.degrades
             && spec.mentions.contains(&need)
             && spec.role != Role::Hook
