@@ -28,7 +28,11 @@ pub fn announce(address: SocketAddr) {
 impl Child {
     /// Waits until the child listens. The first argument is its name.
     pub fn start(arguments: &[&str]) -> Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
+        Self::start_as(&mut Command::new(std::env::current_exe()?), arguments)
+    }
+
+    /// The same, where `command` runs this program in some special way.
+    pub fn start_as(command: &mut Command, arguments: &[&str]) -> Result<Self> {
         let mut process = command.arg(FLAG).args(arguments).stdout(Stdio::piped()).spawn()?;
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().context("no stdout")?).read_line(&mut line)?;

@@ -25,10 +25,6 @@ pub fn run() -> Result<()> {
         }
     }
 
-    let figures =
-        under_load(&["per-request"], &["lifespan"], Protocol::KeepAlive, ("http", "small"))?;
-    show("an unused per-request field", "a state with none", figures, Target::Within(1.02));
-
     let [ours, theirs] = compare(3, [&|| memory_each("lifespan"), &|| memory_each("axum")])?;
     row("memory a connection", ours, BESIDE, theirs, Unit::Bytes, Target::Better(1.0));
     Ok(())

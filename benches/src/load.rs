@@ -66,6 +66,29 @@ fn h2load(url: &str) -> Result<Served> {
     Ok(Served { requests, per_second: requests / SECONDS.parse::<f64>()?, p99 })
 }
 
+/// What h2load says at its end.
+pub struct Summary {
+    pub successes: f64,
+    /// Responses with a status of 400 or more.
+    pub errors: f64,
+    pub has_bodies: bool,
+}
+
+impl Summary {
+    pub fn of(h2load: &mut Command) -> Result<Self> {
+        let report = output(h2load)?;
+        let words: Vec<_> = report.split([' ', ',', '(', ')', '\n']).collect();
+        let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
+        let before = |word: &str| -> Result<f64> {
+            let pair = words.windows(2).find(|pair| pair[1] == word);
+            Ok(pair.with_context(|| format!("no `{word}` in {report}"))?[0].parse()?)
+        };
+        ensure!(before("errored")? == 0.0, "{report}");
+        let errors = before("4xx")? + before("5xx")?;
+        Ok(Self { successes: before("2xx")?, errors, has_bodies: before("data")? > 0.0 })
+    }
+}
+
 /// What a command prints, if it succeeds.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;

@@ -3,21 +3,21 @@
 //! `cargo run --release -p lifespan-benches` runs them all; name groups to run only those.
 
 mod access;
+mod additions;
 mod check_time;
 mod child;
 mod crowded_stop;
-mod exit;
 mod features;
 mod footprint;
 mod http;
+mod instructions;
 mod load;
 mod measure;
+mod reload;
 mod servers;
 mod spawn;
 mod steps;
 mod table;
-
-use std::net::TcpListener;
 
 use anyhow::{Context, Result};
 
@@ -28,17 +28,18 @@ const GROUPS: &[(&str, Group)] = &[
     ("spawn", spawn::run),
     ("steps", steps::run),
     ("http", http::run),
-    ("exit", exit::run),
+    ("instructions", instructions::run),
+    ("reload", reload::run),
     ("crowded-stop", crowded_stop::run),
     ("features", features::run),
+    ("additions", additions::run),
     ("check", check_time::run),
     ("footprint", footprint::run),
 ];
 
 /// What [`child::Child::start`] can run in a process of its own.
 const CHILDREN: &[(&str, child::Main)] = &[
-    ("lifespan", |_| servers::with_lifespan(servers::ANY_PORT)),
-    ("given-listener", |_| servers::with_lifespan(TcpListener::bind(servers::ANY_PORT)?)),
+    ("lifespan", |_| servers::with_lifespan()),
     ("per-request", |_| servers::with_a_per_request_field()),
     ("axum", |_| servers::plain_axum(false)),
     ("axum-nodelay", |_| servers::plain_axum(true)),
@@ -46,8 +47,8 @@ const CHILDREN: &[(&str, child::Main)] = &[
     ("transactions", features::transactions::serve),
     ("tls", features::tls::serve),
     ("crowded", crowded_stop::serve),
-    ("actix-web", |_| servers::plain_actix()),
-    ("tokio-graceful-shutdown", |_| servers::with_subsystems()),
+    ("replaceable", reload::serve),
+    ("additions", additions::serve),
 ];
 
 fn main() -> Result<()> {

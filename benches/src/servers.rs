@@ -1,7 +1,6 @@
-//! One small service, written with lifespan and with each alternative.
+//! One small service, written with lifespan and by hand.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
@@ -10,22 +9,21 @@ use axum::extract::State;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use lifespan::axum::Server;
-use lifespan::{Address, Link, lifespan};
+use lifespan::{Link, lifespan};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_graceful_shutdown::{SubsystemBuilder, SubsystemHandle, Toplevel};
 
 use crate::child::announce;
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
-struct Bodies {
-    small: Bytes,
-    large: Bytes,
+pub struct Bodies {
+    pub small: Bytes,
+    pub large: Bytes,
 }
 
 impl Bodies {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { small: Bytes::from_static(b"hello"), large: Bytes::from_static(&[0; 256 * 1024]) }
     }
 }
@@ -57,13 +55,13 @@ pub fn router() -> Router<Link<Content>> {
     Router::new().route("/small", get(small)).route("/large", get(large))
 }
 
-pub fn server(address: impl Into<Address>) -> Server<Content> {
-    Server::new(address, router()).on_listen(announce)
+pub fn server() -> Server<Content> {
+    Server::new(ANY_PORT, router()).on_listen(announce)
 }
 
 #[tokio::main]
-pub async fn with_lifespan(address: impl Into<Address>) -> Result<()> {
-    Ok(Content::builder().serve(server(address)).await?)
+pub async fn with_lifespan() -> Result<()> {
+    Ok(Content::builder().serve(server()).await?)
 }
 
 #[tokio::main]
@@ -96,25 +94,4 @@ pub async fn plain_axum(nodelay: bool) -> Result<()> {
     let terminated = async move { terminate.recv().await.unwrap_or_default() };
     let service = plain_router().into_make_service();
     Ok(axum::serve(listener, service).with_graceful_shutdown(terminated).await?)
-}
-
-#[tokio::main]
-pub async fn plain_actix() -> Result<()> {
-    use actix_web::{App, HttpServer, web};
-
-    let app = || App::new().route("/small", web::get().to(async || "hello"));
-    Ok(HttpServer::new(app).listen(listen().await?.into_std()?)?.run().await?)
-}
-
-#[tokio::main]
-pub async fn with_subsystems() -> Result<()> {
-    async fn serve(subsystem: &mut SubsystemHandle) -> Result<()> {
-        let stopped = subsystem.create_cancellation_token().cancelled_owned();
-        Ok(axum::serve(listen().await?, plain_router()).with_graceful_shutdown(stopped).await?)
-    }
-
-    let toplevel = Toplevel::new(async |root: &mut SubsystemHandle| {
-        root.start(SubsystemBuilder::new("server", serve));
-    });
-    Ok(toplevel.catch_signals().handle_shutdown_requests(Duration::from_secs(25)).await?)
 }

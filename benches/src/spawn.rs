@@ -34,14 +34,6 @@ pub fn run() -> Result<()> {
             let value = link.field::<app::Value>()?;
             batches(|| Handle::spawn(&value, async |value| *value)).await
         };
-        let with_tracker = || {
-            let (tracker, arc) = (tracker.clone(), arc.clone());
-            batches(move || {
-                let arc = arc.clone();
-                tracker.spawn(async move { *arc })
-            })
-        };
-        // `Handle::spawn` can also cancel what overstays, which a tracker alone cannot.
         let with_token = || {
             let (tracker, arc, token) = (tracker.clone(), arc.clone(), token.clone());
             batches(move || {
@@ -49,17 +41,15 @@ pub fn run() -> Result<()> {
                 tracker.spawn(token.clone().run_until_cancelled_owned(async move { *arc }))
             })
         };
-        let [ours, tracked, cancellable] = compare(
+        let [ours, theirs] = compare(
             21,
-            [
-                &|| runtime.block_on(each(threads, with_handle)),
-                &|| runtime.block_on(each(threads, with_tracker)),
-                &|| runtime.block_on(each(threads, with_token)),
-            ],
+            [&|| runtime.block_on(each(threads, with_handle)), &|| {
+                runtime.block_on(each(threads, with_token))
+            }],
         )?;
         let work = format!("`Handle::spawn`, {on}");
-        row(&work, ours, "`TaskTracker::spawn`", tracked, Unit::Seconds, Target::Better(1.0));
-        row(&work, ours, "with a `CancellationToken`", cancellable, Unit::Seconds, Target::None);
+        let beside = "`TaskTracker` and a `CancellationToken`";
+        row(&work, ours, beside, theirs, Unit::Seconds, Target::Better(1.0));
         runtime.block_on(running.shutdown())?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! What a request spends on reaching the state.
 
-mod actix;
 mod axum;
+mod replaceable;
 
 use anyhow::Result;
 use lifespan::{Extract, Handle, lifespan};
@@ -56,7 +56,7 @@ pub fn run() -> Result<()> {
 
     for (threads, on) in [(1, "one core"), (cores(), "all cores")] {
         axum::run(threads, on, small, large, parent)?;
-        actix::run(threads, on, parent)?;
+        runtime.block_on(replaceable::run(threads, on))?;
     }
     Ok(())
 }

@@ -20,7 +20,8 @@ pub fn run() -> Result<()> {
     for rows in ["1", "1000"] {
         let (ours, theirs) = (["transactions", "lifespan"], ["transactions", "plain"]);
         let figures = under_load(&ours, &theirs, KeepAlive, ("http", rows))?;
-        show(&format!("a transaction, {rows} rows"), "`begin` and `commit`", figures, Target::None);
+        let target = if rows == "1" { Target::Better(0.97) } else { Target::None };
+        show(&format!("a transaction, {rows} rows"), "`begin` and `commit`", figures, target);
     }
     for (work, protocol, path) in [
         ("TLS, 5 B", KeepAlive, "small"),

@@ -7,7 +7,7 @@ use axum_server::tls_rustls::RustlsConfig;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use crate::servers::{ANY_PORT, Content, listen, plain_router, server};
+use crate::servers::{Content, listen, plain_router, server};
 
 #[tokio::main]
 pub async fn serve(arguments: &[String]) -> Result<()> {
@@ -20,7 +20,7 @@ pub async fn serve(arguments: &[String]) -> Result<()> {
         .with_single_cert(vec![made.cert.into()], key)?;
 
     if arguments[0] == "lifespan" {
-        return Ok(Content::builder().serve(server(ANY_PORT).tls(config)).await?);
+        return Ok(Content::builder().serve(server().tls(config)).await?);
     }
     let listener = listen().await?;
     // Accepted sockets inherit this. Without it, each handshake stalls for 40 ms.

@@ -6,6 +6,7 @@ use axum::extract::{Path, State};
 use axum::routing::get;
 use lifespan::axum::Server;
 use lifespan::lifespan;
+use lifespan_resources::sqlx::transaction;
 use sqlx::{Sqlite, SqliteConnection, SqlitePool, Transaction};
 
 use crate::child::announce;
@@ -16,7 +17,7 @@ struct App {
     #[input]
     db: SqlitePool,
 
-    #[per_request(acquire = db.begin().await?, release = tx.commit().await?)]
+    #[per_request(with = transaction(db))]
     tx: Transaction<'static, Sqlite>,
 }
 

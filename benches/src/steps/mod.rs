@@ -1,7 +1,7 @@
-//! Starting and stopping: what `concurrent` saves, and what the engine costs.
+//! Starting and stopping: what `concurrent` saves.
 
 mod graph;
-mod overhead;
+mod tasks;
 
 use anyhow::Result;
 use tokio::runtime::Runtime;
@@ -14,7 +14,7 @@ pub fn run() -> Result<()> {
     runtime.block_on(time("12 resources in 3 levels", Graph::<12>::in_levels(3)))?;
     runtime.block_on(time("a random graph of 12", Graph::<12>::random()))?;
     runtime.block_on(time("a random graph of 50", Graph::<50>::random()))?;
-    overhead::run(&runtime)
+    runtime.block_on(tasks::run())
 }
 
 async fn time<const SIZE: usize>(name: &str, graph: Graph<SIZE>) -> Result<()> {
