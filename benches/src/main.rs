@@ -14,6 +14,7 @@ mod instructions;
 mod load;
 mod measure;
 mod reload;
+mod schedules;
 mod servers;
 mod spawn;
 mod steps;
@@ -33,6 +34,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("crowded-stop", crowded_stop::run),
     ("features", features::run),
     ("additions", additions::run),
+    ("schedules", schedules::run),
     ("check", check_time::run),
     ("footprint", footprint::run),
 ];
