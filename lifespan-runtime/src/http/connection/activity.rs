@@ -154,8 +154,25 @@ impl Activity {
     }
 
     pub(crate) fn busy(self: &Arc<Self>) -> Busy {
-        self.busy.fetch_add(1, Relaxed);
+        self.begin_work();
         Busy(self.clone())
+    }
+
+    /// [`Self::busy`] for a caller that has an `Arc` already, and will call [`Self::end_work`].
+    pub(super) fn begin_work(&self) {
+        self.busy.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn end_work(&self) {
+        // Only the last one has to read the clock.
+        let leave_others = |busy: u32| (busy > 1).then(|| busy - 1);
+        if self.busy.fetch_update(Relaxed, Relaxed, leave_others).is_ok() {
+            return;
+        }
+        let age = self.opened().elapsed().as_millis();
+        self.idle_since.store(u64::try_from(age).unwrap_or(u64::MAX), Relaxed);
+        self.reads_when_last_busy.store(self.reads(), Relaxed);
+        self.busy.fetch_sub(1, Relaxed);
     }
 
     pub(crate) fn is_busy(&self) -> bool {
@@ -201,9 +218,6 @@ impl Wake for Activity {
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        let age = self.0.opened().elapsed().as_millis();
-        self.0.idle_since.store(u64::try_from(age).unwrap_or(u64::MAX), Relaxed);
-        self.0.reads_when_last_busy.store(self.0.reads(), Relaxed);
-        self.0.busy.fetch_sub(1, Relaxed);
+        self.0.end_work();
     }
 }

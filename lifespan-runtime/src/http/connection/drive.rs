@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::task::coop::unconstrained;
+use tokio::time::{Instant, Sleep, sleep, sleep_until, timeout, timeout_at};
 
 use super::activity::Activity;
 use crate::base::output::log;
@@ -90,12 +91,12 @@ async fn neglected(activity: &Activity) {
     loop {
         let since = if activity.is_busy() { Instant::now() } else { activity.idle_since() };
         let head_begun = activity.until(Activity::expects_head);
-        let overdue = match timeout_at(since + activity.limits.idle, head_begun).await {
-            Ok(()) => {
+        let overdue = match first(head_begun, Alarm::at(since + activity.limits.idle)).await {
+            true => {
                 let unused = activity.until(|activity| activity.unused_channel.get());
                 timeout(activity.limits.head, first(next_request(activity), unused)).await.is_err()
             }
-            Err(_) => !activity.is_busy() && activity.idle_since() <= since,
+            false => !activity.is_busy() && activity.idle_since() <= since,
         };
         if overdue {
             return;
@@ -162,6 +163,36 @@ fn first(one: impl Future, other: impl Future) -> impl Future<Output = bool> {
 }
 
 pin_project_lite::pin_project! {
+    /// A `Sleep` that is cheap to poll with every request, since it registers its waker only once.
+    /// A connection stays in one task, so that waker stays right.
+    struct Alarm {
+        #[pin]
+        sleep: Sleep,
+        is_set: bool,
+    }
+}
+
+impl Alarm {
+    fn at(time: Instant) -> Self {
+        Self { sleep: sleep_until(time), is_set: false }
+    }
+}
+
+impl Future for Alarm {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let alarm = self.project();
+        if std::mem::replace(alarm.is_set, true) && !alarm.sleep.is_elapsed() {
+            return Poll::Pending;
+        }
+        // In a task that has used up its budget, the timer would not register the waker.
+        unconstrained(alarm.sleep).poll_unpin(cx)
+    }
+}
+
+pin_project_lite::pin_project! {
     /// A biased `select!`. In an `async fn`, that would hold each future twice, in every connection.
     struct Race<A, B> {
         #[pin]
@@ -174,6 +205,7 @@ pin_project_lite::pin_project! {
 impl<A: Future, B: Future> Future for Race<A, B> {
     type Output = Either<A::Output, B::Output>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let race = self.project();
         match race.one.poll(cx) {

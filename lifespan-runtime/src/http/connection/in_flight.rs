@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::activity::{Activity, Busy, Flag};
+use super::activity::{Activity, Flag};
 use crate::base::output::log;
 use crate::report::Problem;
 use crate::server::{DropCause, RequestGuard};
@@ -10,13 +10,17 @@ use crate::server::{DropCause, RequestGuard};
 /// How the log names a request: without the query, which may hold secrets.
 pub(crate) trait RequestLine {
     fn method_and_path(&self) -> (&str, &str);
+
+    fn is_head(&self) -> bool {
+        self.method_and_path().0 == "HEAD"
+    }
 }
 
 /// Reports the request when it is dropped, if the server is why its response was not sent whole.
 pub(crate) struct InFlight<L: RequestLine> {
     activity: Arc<Activity>,
-    /// `None` after `share`.
-    busy: Option<Busy>,
+    /// Whether it counts as the connection's work, which it does until `share`.
+    busy: bool,
     _counted: RequestGuard,
     pub(crate) line: L,
     /// The HTTP library has taken the whole response.
@@ -31,10 +35,11 @@ impl<L: RequestLine> InFlight<L> {
     pub(crate) fn new(activity: &Arc<Activity>, http2: bool, line: L) -> Self {
         activity.count_request();
         activity.http2.set(http2);
+        activity.begin_work();
         let [answered, cut, stalled] = Default::default();
         Self {
             activity: activity.clone(),
-            busy: Some(activity.busy()),
+            busy: true,
             _counted: activity.context.count_request(),
             line,
             answered,
@@ -47,7 +52,8 @@ impl<L: RequestLine> InFlight<L> {
     /// busy, or a client that never takes the last one could keep it open for ever.
     #[cfg(feature = "_hyper")]
     pub(crate) fn share(mut self) -> Arc<Self> {
-        self.busy = None;
+        self.busy = false;
+        self.activity.end_work();
         Arc::new(self)
     }
 
@@ -57,7 +63,7 @@ impl<L: RequestLine> InFlight<L> {
 
     /// Whether a response with this status is sent without its body.
     pub(crate) fn omits_body(&self, status: u16) -> bool {
-        matches!(status, 204 | 304) || self.line.method_and_path().0 == "HEAD"
+        matches!(status, 204 | 304) || self.line.is_head()
     }
 
     /// Whether the response should say `Connection: close`, as on HTTP/1 from the drain on.
@@ -79,8 +85,11 @@ impl<L: RequestLine> Drop for InFlight<L> {
             if let Some(cause) = stall.or(self.activity.cause_of_loss()) {
                 self.activity.context.request_dropped(method, path, cause);
             }
-        } else if self.busy.is_some() {
+        } else if self.busy {
             self.activity.unsent.add(method, path);
+        }
+        if self.busy {
+            self.activity.end_work();
         }
     }
 }

@@ -13,6 +13,10 @@ use super::linger::{self, Linger};
 use crate::base::stall::Stall;
 use crate::server::Socket;
 
+/// A vectored write of no more bytes than this is copied into one piece. Linux takes about 0.2 µs
+/// longer over `writev` than over `send`, which is far more than the copy takes.
+const JOIN_UP_TO: usize = 1024;
+
 /// A socket that records its reads and writes in the connection's `Activity`.
 pub(crate) struct Watched {
     socket: Box<dyn Socket>,
@@ -118,7 +122,15 @@ impl AsyncWrite for Watched {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.get_mut().write(cx, |socket, cx| socket.poll_write_vectored(cx, bufs))
+        if bufs.iter().map(|buf| buf.len()).sum::<usize>() > JOIN_UP_TO {
+            return self.get_mut().write(cx, |socket, cx| socket.poll_write_vectored(cx, bufs));
+        }
+        let (mut joined, mut length) = ([0; JOIN_UP_TO], 0);
+        for buf in bufs {
+            joined[length..][..buf.len()].copy_from_slice(buf);
+            length += buf.len();
+        }
+        self.poll_write(cx, &joined[..length])
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -1,8 +1,12 @@
 //! Erases the type of a user's service, so that the connection loop is compiled once.
 
+use std::any::Any;
+use std::cell::RefCell;
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::net::{Ipv4Addr, SocketAddr};
 
+use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::connect_info::Connected;
 use futures_util::FutureExt;
@@ -94,6 +98,14 @@ where
     S: Clone + Send + 'static,
     B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
+    // A router is always ready. Calling it as it is spares a count that all cores would share.
+    if let Some(router) = (&service as &dyn Any).downcast_ref::<Router>() {
+        let router = RefCell::new(router.clone());
+        return Box::new(move |request| {
+            let mut route = router.borrow_mut().call(request);
+            poll_fn(move |cx| route.poll_unpin(cx).map(|Ok(response)| response)).boxed()
+        });
+    }
     Box::new(move |request| {
         service.clone().oneshot(request).map(|Ok(response)| response.map(Body::new)).boxed()
     })

@@ -10,8 +10,9 @@ use std::task::{Context, Poll};
 
 use tokio::time::{Instant, Sleep, sleep_until};
 
-tokio::task_local! {
-    static RESET_AT: Cell<Option<Instant>>;
+thread_local! {
+    /// That of the [`Limited`] which is being polled. At other times nothing reads it.
+    static RESET_AT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// Among a response's extensions: when to give it up, if it is still being sent.
@@ -21,17 +22,18 @@ pub(crate) struct EndBy(pub(crate) Instant);
 
 /// Sets or clears the limit of the task that is being polled.
 pub(super) fn reset_at(time: Option<Instant>) {
-    let _ = RESET_AT.try_with(|limit| limit.set(time));
+    RESET_AT.set(time);
 }
 
 pub(super) fn limited(stream: impl Future<Output = ()>) -> impl Future<Output = ()> {
-    RESET_AT.scope(Cell::new(None), Limited { stream, timer: None })
+    Limited { stream, limit: None, timer: None }
 }
 
 pin_project_lite::pin_project! {
     struct Limited<F> {
         #[pin]
         stream: F,
+        limit: Option<Instant>,
         timer: Option<Pin<Box<Sleep>>>,
     }
 }
@@ -41,10 +43,12 @@ impl<F: Future<Output = ()>> Future for Limited<F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.project();
+        RESET_AT.set(*this.limit);
         if this.stream.poll(cx).is_ready() {
             return Poll::Ready(());
         }
-        let Some(limit) = RESET_AT.with(Cell::get) else { return Poll::Pending };
+        *this.limit = RESET_AT.get();
+        let Some(limit) = *this.limit else { return Poll::Pending };
         let timer = this.timer.get_or_insert_with(|| Box::pin(sleep_until(limit)));
         if timer.deadline() != limit {
             timer.as_mut().reset(limit);
