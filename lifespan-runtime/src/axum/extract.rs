@@ -20,7 +20,7 @@ use crate::per_request::RequestScope;
 use crate::per_request::upload::Unread;
 use crate::report::BoxError;
 use crate::state::{
-    Contains, Handle, Key, Pin, Reason, Reject, RequestKey, RouterState, Unavailable,
+    Contains, Handle, Key, Link, Pin, Reason, Reject, RequestKey, RouterState, Unavailable,
 };
 
 impl<S, K> FromRequestParts<S> for Handle<'_, K>
@@ -35,7 +35,7 @@ where
         parts: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Self, Unavailable>> {
-        ready(state.link().project().pinned(|| pin(&mut parts.extensions)))
+        ready(pinned(state.link().project(), &mut parts.extensions))
     }
 }
 
@@ -51,9 +51,7 @@ where
         parts: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Option<Self>, Unavailable>> {
-        ready(Unavailable::allow_absent(
-            state.link().project().pinned(|| pin(&mut parts.extensions)),
-        ))
+        ready(Unavailable::allow_absent(pinned(state.link().project(), &mut parts.extensions)))
     }
 }
 
@@ -68,9 +66,8 @@ where
         parts: &mut Parts,
         state: &S,
     ) -> impl Future<Output = Result<Self, Unavailable>> {
-        let parts = &*parts;
-        let unread = parts.extensions.get::<Unread<Body>>();
-        let upload = unread.and_then(|unread| unread.read_ahead(|| body_limit(parts)));
+        let unread = parts.extensions.get::<Unread<Body>>().cloned();
+        let upload = unread.and_then(|it| it.read_ahead(|| body_limit(&mut parts.extensions)));
         let scope = parts.extensions.get().cloned();
         RequestScope::lend(scope, state.link().project(), upload, || parts.clone())
     }
@@ -92,20 +89,27 @@ where
     }
 }
 
-/// Behind a server that gives requests no scope, the pin lasts as long as the request's extensions.
-fn pin(extensions: &mut Extensions) -> Option<&Pin> {
-    if extensions.get::<RequestScope>().is_none() {
-        return Some(extensions.get_or_insert_default::<Arc<Pin>>());
+#[inline]
+fn pinned<'a, K: Key>(
+    link: Link<K::State>,
+    extensions: &mut Extensions,
+) -> Result<Handle<'a, K>, Unavailable> {
+    match K::REPLACEABLE.then(|| extensions.get::<RequestScope>()).flatten() {
+        Some(scope) => link.pinned(|| Some(scope.pin())),
+        // Behind a server that gives requests no scope, the pin lasts as long as the extensions.
+        None => link.pinned(|| Some(extensions.get_or_insert_default::<Arc<Pin>>())),
     }
-    extensions.get().map(RequestScope::pin)
 }
 
 /// The route's `DefaultBodyLimit`. axum keeps the number private, but a body that it has limited
 /// tells it as its largest size.
-fn body_limit(parts: &Parts) -> Option<usize> {
+fn body_limit(extensions: &mut Extensions) -> Option<usize> {
     let mut probe = Request::new(Body::from_stream(stream::pending::<Result<Bytes, BoxError>>()));
-    *probe.extensions_mut() = parts.extensions.clone();
-    probe.into_limited_body().size_hint().upper()?.try_into().ok()
+    // Lent and taken back, since a clone would allocate for each extension.
+    std::mem::swap(probe.extensions_mut(), extensions);
+    let mut probe = probe.with_limited_body();
+    std::mem::swap(probe.extensions_mut(), extensions);
+    probe.body().size_hint().upper()?.try_into().ok()
 }
 
 impl<S: RouterState> FromRequestParts<S> for Stop {

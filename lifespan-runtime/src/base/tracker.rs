@@ -53,6 +53,8 @@ struct Item {
     serial: u64,
     label: Label,
     abort: Option<AbortHandle>,
+    /// In place of `abort`, for work that watches [`Ticket::poll_cancelled`].
+    watcher: Option<Waker>,
     cancelled: bool,
 }
 
@@ -76,7 +78,8 @@ impl Tracker {
         let mut locked = shard.0.lock();
         locked.serial += 1;
         let (serial, cancelled) = (locked.serial, locked.closed);
-        let key = locked.items.insert(Item { serial, label, abort: None, cancelled });
+        let key =
+            locked.items.insert(Item { serial, label, abort: None, watcher: None, cancelled });
         Ticket { shard: shard.clone(), key, serial, finished: false }
     }
 
@@ -142,14 +145,16 @@ impl Tracker {
 
     /// Aborts the tasks that are in progress. What their drops spawn is left to run.
     pub(crate) fn cancel_present(&self) {
-        let mut aborts = Vec::new();
+        let (mut aborts, mut watchers) = (Vec::new(), Vec::new());
         for shard in self.shards.iter() {
             for (_, item) in &mut shard.0.lock().items {
                 item.cancelled = true;
                 aborts.extend(item.abort.take());
+                watchers.extend(item.watcher.take());
             }
         }
         aborts.iter().for_each(AbortHandle::abort);
+        watchers.into_iter().for_each(Waker::wake);
     }
 
     /// Aborts every task, and every later one as it starts.
@@ -179,6 +184,17 @@ impl Tracker {
 impl Ticket {
     pub(crate) fn track<F>(self, future: F) -> Tracked<F> {
         Tracked { future, ticket: self }
+    }
+
+    /// For work that has no task of its own to abort. It must end itself once this is ready.
+    pub(crate) fn poll_cancelled(&self, cx: &Context<'_>) -> Poll<()> {
+        let mut shard = self.shard.0.lock();
+        let item = &mut shard.items[self.key];
+        if item.cancelled {
+            return Poll::Ready(());
+        }
+        item.watcher.get_or_insert_with(|| cx.waker().clone()).clone_from(cx.waker());
+        Poll::Pending
     }
 }
 

@@ -12,12 +12,15 @@ mod scope;
 mod shared;
 pub(crate) mod upload;
 mod value;
+mod work;
 
 pub use self::guard::PerRequest;
 #[cfg(any(feature = "_hyper", feature = "actix"))]
 pub(crate) use self::headers::describes_success;
 pub use self::outcome::Outcome;
 pub use self::provider::RequestProvider;
+#[cfg(feature = "_hyper")]
+pub(crate) use self::scope::OpenScope;
 #[cfg(feature = "_http")]
 pub use self::{release::ScopedResponse, scope::RequestScope};
 

@@ -1,13 +1,15 @@
 //! The end of a request: its values are released, and a failed commit turns a success into a 500.
 
+use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Outcome;
 use super::value::RequestValue;
+use super::work::Work;
 use crate::report::{Action, Problem};
 
 /// How long a response that is no success waits for its releases. An ordinary rollback is over by
@@ -24,39 +26,38 @@ pub trait ScopedResponse {
 
 /// What a request leaves to be done when it is over.
 #[derive(Default)]
-pub(super) struct Used {
-    pub(super) values: Vec<RequestValue>,
+pub(crate) struct Used {
+    pub(super) values: Vec<Arc<RequestValue>>,
     /// Each spawns the work of one `Handle::spawn_after`.
     pub(super) after_success: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl Used {
-    /// Releases the values, and gives the response that the client should get.
-    pub(super) async fn answer<R: ScopedResponse>(
-        mut self,
-        mut handled: thread::Result<R>,
-    ) -> thread::Result<R> {
+    /// Releases the values, and gives the response that the client should get. A panic of the
+    /// handler goes on afterwards.
+    pub(crate) async fn answer<R: ScopedResponse>(mut self, mut handled: thread::Result<R>) -> R {
         let held = self.take_held();
         if !held.is_empty() {
             handled = handled.map(R::into_failure);
         }
         let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
-        let Some(released) = self.release(held, outcome) else { return handled };
-        if !outcome.is_success() {
-            let _ = timeout(ERROR_WAIT, released).await;
-        } else if !released.await.unwrap_or(false) {
-            handled = handled.map(R::into_failure);
+        if let Some(released) = self.release(held, outcome) {
+            if !outcome.is_success() {
+                let _ = timeout(ERROR_WAIT, released).await;
+            } else if !released.await {
+                handled = handled.map(R::into_failure);
+            }
         }
-        handled
+        handled.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// For a request that was dropped.
     pub(super) fn cancel(mut self) {
         let held = self.take_held();
-        self.release(held, Outcome::Cancelled);
+        self.release(held, Outcome::Cancelled).into_iter().for_each(Work::detach);
     }
 
-    fn take_held(&mut self) -> Vec<RequestValue> {
+    fn take_held(&mut self) -> Vec<Arc<RequestValue>> {
         let held: Vec<_> = self.values.extract_if(.., |value| value.is_held()).collect();
         for value in &held {
             value.log(Action::Release, Problem::error("was still held when its request was over"));
@@ -64,12 +65,12 @@ impl Used {
         held
     }
 
-    /// Releases in reverse declaration order, in a task that gives whether every release succeeded.
+    /// Releases in reverse declaration order. The work gives whether every release succeeded.
     ///
     /// A value that may not be free for a long time is released by itself, and holds up neither the
     /// others nor the response: one that is held, one that is still being acquired, and a `shared`
     /// one that either of those mentions.
-    fn release(self, held: Vec<RequestValue>, mut outcome: Outcome) -> Option<JoinHandle<bool>> {
+    fn release(self, held: Vec<Arc<RequestValue>>, mut outcome: Outcome) -> Option<Work> {
         let Self { mut values, after_success } = self;
         values.sort_by_key(|value| value.field);
         held.iter().for_each(|value| release_alone(value.clone(), Outcome::Cancelled));
@@ -87,7 +88,7 @@ impl Used {
             alone.push(value);
         }
 
-        // In the task, so that a client that leaves during the commit does not lose the work.
+        // Part of the releases' work, so that a client that leaves during the commit does not lose the work.
         let spawn_work = move |outcome: Outcome| {
             after_success.into_iter().filter(|_| outcome.is_success()).for_each(|spawn| spawn());
         };
@@ -95,7 +96,7 @@ impl Used {
             spawn_work(outcome);
             return None;
         };
-        Some(first.spawn(async move {
+        Some(first.work(Box::pin(async move {
             let mut released = true;
             for value in free {
                 if !value.finish(outcome).await {
@@ -106,23 +107,25 @@ impl Used {
             }
             spawn_work(outcome);
             released
-        }))
+        })))
     }
 }
 
-fn release_alone(value: RequestValue, outcome: Outcome) {
-    value.clone().spawn(async move { value.finish(outcome).await });
+fn release_alone(value: Arc<RequestValue>, outcome: Outcome) {
+    value.clone().work(Box::pin(async move { value.finish(outcome).await })).detach();
 }
 
 /// Releases what an acquire gives after its request is over, if it gives anything.
-fn abandon(value: RequestValue, outcome: Outcome) {
+fn abandon(value: Arc<RequestValue>, outcome: Outcome) {
     value.abandon();
-    value.clone().spawn_without_value(async move {
+    let work = value.clone().work(Box::pin(async move {
         value.acquired().await;
         if value.try_lend().is_ok() {
             release_alone(value, outcome);
         } else {
             value.finish(outcome).await;
         }
-    });
+        true
+    }));
+    work.without_value().detach();
 }

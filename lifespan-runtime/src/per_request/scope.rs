@@ -43,15 +43,19 @@ impl RequestScope {
         handler: impl Future<Output = R>,
     ) -> impl Future<Output = R> {
         // Made out here, so that the scope closes even if the future is never polled.
-        let mut open = CancelOnDrop(Some(self));
+        let open = self.open();
         async move {
-            let mut handled = AssertUnwindSafe(handler).catch_unwind().await;
-            if let Some(used) = open.close() {
+            let handled = AssertUnwindSafe(handler).catch_unwind().await;
+            match open.close() {
                 // Boxed, so that a request that uses no field does not carry room for a timer.
-                handled = Box::pin(used.answer(handled)).await;
+                Some(used) => Box::pin(used.answer(handled)).await,
+                None => handled.unwrap_or_else(|panic| resume_unwind(panic)),
             }
-            handled.unwrap_or_else(|panic| resume_unwind(panic))
         }
+    }
+
+    pub(crate) fn open(self) -> OpenScope {
+        OpenScope(Some(self))
     }
 
     /// If the response is ready, whoever calls this still holds a value, so the request has failed.
@@ -113,7 +117,8 @@ impl RequestScope {
         let is_only_data = access.fields.steps[field].shared_cell.is_some()
             && access.fields.steps[field].release.is_none();
         let turn = match upload.take_if(|_| !is_only_data) {
-            Some(upload) => upload.wait(access.queue(field)).await,
+            // Boxed, since its timers would be most of every handler's future.
+            Some(upload) => Box::pin(upload.wait(access.queue(field))).await,
             None => None,
         };
         let value = self.value(lease, turn, head)?;
@@ -148,7 +153,7 @@ impl RequestScope {
         lease: Arc<Lease<()>>,
         turn: Option<Turn>,
         head: impl FnOnce() -> RequestHead,
-    ) -> Result<RequestValue, Reason> {
+    ) -> Result<Arc<RequestValue>, Reason> {
         let mut used = self.0.used.lock();
         let values = &mut used.as_mut().ok_or(Reason::Answered)?.values;
         if let Some(value) = values.iter().find(|value| value.is_for(&lease)) {
@@ -185,21 +190,28 @@ fn made_from(lease: &Lease<()>) -> Result<Vec<Arc<Lease<()>>>, Reason> {
     Ok(found)
 }
 
-struct CancelOnDrop(Option<RequestScope>);
+/// The scope of a request that has no response yet. Dropping it cancels the request's values, so
+/// drop the handler first.
+pub(crate) struct OpenScope(Option<RequestScope>);
 
-impl CancelOnDrop {
-    /// `None` if the request has used no field.
+impl OpenScope {
+    /// Call it once the handler has been dropped. `None` if the request has used no field.
     #[inline]
-    fn close(&mut self) -> Option<Used> {
+    pub(crate) fn close(mut self) -> Option<Used> {
+        self.take_used()
+    }
+
+    #[inline]
+    fn take_used(&mut self) -> Option<Used> {
         let scope = self.0.take()?;
         scope.pin().open();
         scope.0.used.lock().take().filter(|used| !used.values.is_empty())
     }
 }
 
-impl Drop for CancelOnDrop {
+impl Drop for OpenScope {
     #[inline]
     fn drop(&mut self) {
-        self.close().into_iter().for_each(Used::cancel);
+        self.take_used().into_iter().for_each(Used::cancel);
     }
 }

@@ -1,15 +1,16 @@
 //! One per-request value, from its acquire to its release.
 //!
-//! Both run as tracked tasks on the lifespan's runtime, so they outlive a request that is
-//! cancelled.
+//! Both run as [`Work`], so they outlive a request that is cancelled.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
-use tokio::sync::{Mutex, OwnedMutexGuard};
-use tokio::task::JoinHandle;
+use futures_util::future::BoxFuture;
+use tokio::sync::{Mutex, OwnedMutexGuard, SetOnce};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
@@ -17,29 +18,30 @@ use tracing::{Instrument, Span};
 use super::abandoned::unless_surplus;
 use super::shared::{Mention, Reader, SharedValue};
 use super::upload::Turn;
+use super::work::Work;
 use super::{Outcome, RequestHead};
-use crate::base::Stop;
 use crate::base::output::log;
 use crate::base::time::{RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT, RAISE_TIMEOUT};
-use crate::base::tracker::Label;
+use crate::base::{Stop, sync};
 use crate::report::{Action, Event, FieldId, Problem};
 use crate::state::{Access, Lease, Reason, Reject};
 use crate::step::{Args, Deps, Value, call, call_release};
 
-#[derive(Clone)]
 pub(super) struct RequestValue {
     access: Arc<Access>,
     pub(super) field: FieldId,
     /// That of the first use, so that what is logged later still belongs to the request.
     span: Span,
-    acquired: CancellationToken,
+    /// The acquire, for whoever waits for it to poll. `None` during a poll, and once it has a task.
+    acquiring: sync::Mutex<Option<Work>>,
+    acquired: SetOnce<()>,
     /// The request ended before the acquire did.
     abandoned: CancellationToken,
     /// Locked by the acquire, and then by whoever holds the value, unless that is `shared`.
     lent: Arc<Mutex<Lent>>,
     shared: Option<SharedValue>,
     /// Set if the acquire has failed with one.
-    rejected: Arc<OnceLock<Reject>>,
+    rejected: OnceLock<Reject>,
 }
 
 /// What an extractor holds.
@@ -65,31 +67,60 @@ pub(super) struct Lent {
     turn: Option<Turn>,
 }
 
+/// Wakes those who wait for the acquire, however it has ended.
+struct AcquireEnded(Arc<RequestValue>);
+
+impl Drop for AcquireEnded {
+    fn drop(&mut self) {
+        let _ = self.0.acquired.set(());
+    }
+}
+
+struct DetachOnDrop<'a>(&'a RequestValue);
+
+impl Drop for DetachOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.detach_acquire();
+    }
+}
+
 impl RequestValue {
-    /// Begins the acquire. `head` is called only if that mentions `request`.
+    /// The acquire begins in [`Self::acquired`], which must be polled at once. `head` is called only
+    /// if the acquire mentions `request`.
     pub(super) fn begin(
         lease: Arc<Lease<()>>,
         mentions: Mentions,
         turn: Option<Turn>,
         head: impl FnOnce() -> RequestHead,
-    ) -> Self {
+    ) -> Arc<Self> {
         let (access, field) = (lease.origin.access().clone(), lease.origin.field);
         let supplied =
             access.fields.plan[field].keys.mentions_request.then(|| Box::new(head()) as _);
         let mentions = Some(mentions);
         let lent = Arc::new(Mutex::new(Lent { value: None, mentions, lease: Some(lease), turn }));
-        let (acquired, abandoned) = (CancellationToken::new(), CancellationToken::new());
         let shared = access.fields.steps[field].shared_cell.map(|_| SharedValue::default());
-        let (span, rejected) = (Span::current(), Arc::default());
-        let value = Self { access, field, span, acquired, abandoned, lent, shared, rejected };
-
-        // Made out here, so that waiters wake even if the task never runs.
-        let (this, acquired) = (value.clone(), value.acquired.clone().drop_guard());
-        value.spawn_without_value(async move {
-            let _acquired = acquired;
-            let args = Args { supplied, stop: Some(Stop::new(&this.abandoned)), ..Args::default() };
-            this.attempt(Action::Acquire, this.acquire(args)).await;
+        let (acquiring, acquired, abandoned, rejected) = Default::default();
+        let span = Span::current();
+        let value = Arc::new(Self {
+            access,
+            field,
+            span,
+            acquiring,
+            acquired,
+            abandoned,
+            lent,
+            shared,
+            rejected,
         });
+
+        // Made out here, so that waiters wake even if the acquire is never polled.
+        let ended = AcquireEnded(value.clone());
+        let acquire = value.work(Box::pin(async move {
+            // All of `ended` moves in, because it has a `Drop`.
+            let this = &ended.0;
+            this.attempt(Action::Acquire, pin!(this.acquire(supplied))).await
+        }));
+        *value.acquiring.lock() = Some(acquire.without_value());
         value
     }
 
@@ -97,8 +128,27 @@ impl RequestValue {
         self.field == lease.origin.field && Arc::ptr_eq(&self.access, lease.origin.access())
     }
 
+    /// Polls the acquire to its end. If this is dropped first, a task takes over.
     pub(super) async fn acquired(&self) {
-        self.acquired.cancelled().await;
+        let _detach = DetachOnDrop(self);
+        let mut ended = pin!(self.acquired.wait());
+        poll_fn(|cx| {
+            self.poll_acquire(cx);
+            if self.is_acquiring() { ended.poll_unpin(cx).map(drop) } else { Poll::Ready(()) }
+        })
+        .await;
+    }
+
+    fn poll_acquire(&self, cx: &mut Context<'_>) {
+        let Some(mut acquire) = self.acquiring.lock().take() else { return };
+        if acquire.poll_unpin(cx).is_pending() {
+            *self.acquiring.lock() = Some(acquire);
+        }
+    }
+
+    fn detach_acquire(&self) {
+        let acquire = self.is_acquiring().then(|| self.acquiring.lock().take());
+        acquire.flatten().into_iter().for_each(Work::detach);
     }
 
     /// After [`Self::acquired`].
@@ -134,11 +184,12 @@ impl RequestValue {
     }
 
     pub(super) fn is_acquiring(&self) -> bool {
-        !self.acquired.is_cancelled()
+        !self.acquired.initialized()
     }
 
     pub(super) fn abandon(&self) {
         self.abandoned.cancel();
+        self.detach_acquire();
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -149,24 +200,12 @@ impl RequestValue {
     /// Waits for the acquire and for any holder, and returns whether the release succeeded.
     pub(super) async fn finish(&self, outcome: Outcome) -> bool {
         self.acquired().await;
-        self.attempt(Action::Release, self.release(outcome)).await
+        self.attempt(Action::Release, pin!(self.release(outcome))).await
     }
 
-    /// The stop waits for `work`, and names this field if it overruns.
-    pub(super) fn spawn(
-        &self,
-        work: impl Future<Output = bool> + Send + 'static,
-    ) -> JoinHandle<bool> {
-        self.access.per_request.spawn(&self.access.runtime, Label::of(self.field), work)
-    }
-
-    /// For work during which there is no value to lose. The stop waits for it too, but may cancel
-    /// it without failing the run.
-    pub(super) fn spawn_without_value(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.access.per_request.launch(Label::of(self.field), |mut ticket| {
-            ticket.finished = true;
-            self.access.runtime.spawn(ticket.track(work))
-        });
+    /// The stop waits for `future`, and names this field if it overruns.
+    pub(super) fn work(&self, future: BoxFuture<'static, bool>) -> Work {
+        Work::new(&self.access, self.field, future)
     }
 
     /// One request's trouble does not fail the run.
@@ -181,19 +220,25 @@ impl RequestValue {
         result.map_err(|problem| self.log(action, problem)).ok()
     }
 
-    async fn attempt(&self, action: Action, work: impl Future<Output = Option<()>>) -> bool {
+    async fn attempt(
+        &self,
+        action: Action,
+        work: Pin<&mut impl Future<Output = Option<()>>>,
+    ) -> bool {
         // An expression catches its own panics, but a drop can panic too.
         let result = AssertUnwindSafe(work).catch_unwind().instrument(self.span.clone()).await;
         self.or_log(action, result.map_err(Problem::panic)).flatten().is_some()
     }
 
-    async fn acquire(&self, args: Args<'static>) -> Option<()> {
+    async fn acquire(&self, supplied: Option<Value>) -> Option<()> {
         let mut lent = self.lent.lock().await;
         let Some(code) = self.access.fields.steps[self.field].start else { return Some(()) };
         let queue = self.access.queue(self.field);
         let deps = &lent.mentions.as_ref()?.deps;
+        let args = Args { supplied, stop: Some(Stop::new(&self.abandoned)), ..Args::default() };
         let acquire = pin!(call(code, deps.clone(), args));
-        let acquire = unless_surplus(queue, &self.abandoned, &self.access.requests.stop, acquire);
+        let acquire =
+            pin!(unless_surplus(queue, &self.abandoned, &self.access.requests.stop, acquire));
         let Some(result) = self.bound(Action::Acquire, acquire).await? else {
             let field = &self.access.fields.plan[self.field].path;
             log!(debug, %field, "dropped an acquire whose request is over");
@@ -233,20 +278,19 @@ impl RequestValue {
         };
         let args = Args { own, supplied: Some(Box::new(outcome)), ..Args::default() };
         let never = std::future::pending::<()>();
-        let release = call_release(release, deps, args, never);
+        let release = pin!(call_release(release, deps, args, never));
         let (result, _rest) = self.bound(Action::Release, release).await?;
         self.or_log(Action::Release, result)
     }
 
-    /// Limits `work` by the field's timeout for `action`, or else by `step_timeout`.
-    async fn bound<T>(&self, action: Action, work: impl Future<Output = T>) -> Option<T> {
+    /// Limits `work` by the field's timeout for `action`, or else by `step_timeout`. The caller keeps
+    /// `work`, so that a timeout is logged before the work is dropped.
+    async fn bound<T>(&self, action: Action, work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
         let own = self.access.fields.options[self.field].get().and_then(|options| match action {
             Action::Release => options.release_timeout.zip(Some(RAISE_RELEASE_TIMEOUT)),
             _ => options.timeout.zip(Some(RAISE_TIMEOUT)),
         });
         let (limit, raise) = own.unwrap_or((self.access.fields.step_timeout, RAISE_STEP_TIMEOUT));
-        // Pinned here, so that the timeout is logged before the work is dropped.
-        let work = pin!(work);
         self.or_log(action, timeout(limit, work).await.map_err(|_| Problem::timeout(limit, raise)))
     }
 }

@@ -72,31 +72,38 @@ impl View {
 }
 
 /// Remembers the generation in which a request first asked for a replaceable field.
-pub(crate) struct Pin(Mutex<Option<Vec<Arc<View>>>>);
+#[derive(Default)]
+pub(crate) struct Pin(Mutex<Pinned>);
 
-impl Default for Pin {
-    fn default() -> Self {
-        Self(Mutex::new(Some(Vec::new())))
-    }
+#[derive(Default)]
+struct Pinned {
+    is_open: bool,
+    /// Apart from the others, so that the usual request allocates nothing.
+    first: Option<Arc<View>>,
+    /// A router may have links to several lifespans.
+    others: Vec<Arc<View>>,
 }
 
 impl Pin {
     /// The pinned view of the run that `slot` leads to, or the newest once the pin is open again.
     pub(crate) fn view(&self, slot: Slot) -> Result<Arc<View>, Reason> {
         let newest = slot.view()?;
-        let mut views = self.0.lock();
-        let Some(views) = &mut *views else { return Ok(newest) };
-        // A router may have links to several lifespans.
-        if let Some(pinned) = views.iter().find(|view| Arc::ptr_eq(&view.access, &newest.access)) {
+        let Pinned { is_open: false, first, others } = &mut *self.0.lock() else {
+            return Ok(newest);
+        };
+        let Some(first) = first else { return Ok(first.insert(newest).clone()) };
+        let is_of_this_run = |view: &&Arc<View>| Arc::ptr_eq(&view.access, &newest.access);
+        if let Some(pinned) = std::iter::once(&*first).chain(&*others).find(is_of_this_run) {
             return Ok(pinned.clone());
         }
-        views.push(newest.clone());
+        others.push(newest.clone());
         Ok(newest)
     }
 
     /// At the response's head.
     #[inline]
     pub(crate) fn open(&self) {
-        let _dropped_outside_the_lock = self.0.lock().take();
+        let open = Pinned { is_open: true, ..Pinned::default() };
+        let _dropped_outside_the_lock = std::mem::replace(&mut *self.0.lock(), open);
     }
 }

@@ -9,6 +9,7 @@ mod mounts;
 mod openapi;
 mod own_server;
 mod per_request;
+mod polling;
 mod sign_in;
 mod transactions;
 mod uploads;

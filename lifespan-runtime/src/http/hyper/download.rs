@@ -6,16 +6,41 @@ use std::task::{Context, Poll, ready};
 
 use axum::body::{Body, Bytes};
 use http::header::CONTENT_LENGTH;
-use http::{Method, StatusCode, Uri};
+use http::uri::PathAndQuery;
+use http::{Method, StatusCode};
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Buf;
 use tokio::time::Instant;
 
 use super::Response;
 use super::stream_limit::{EndBy, reset_at};
-use crate::http::connection::{self, HTTP2_PIECE};
+use crate::http::connection::{self, HTTP2_PIECE, RequestLine};
 
-pub(super) type InFlight = connection::InFlight<(Method, Uri)>;
+pub(super) type InFlight = connection::InFlight<Line>;
+
+/// Without the rest of the URI, since hyper moves it about with the response.
+pub(super) struct Line {
+    pub(super) method: Method,
+    path: Option<PathAndQuery>,
+}
+
+impl Line {
+    pub(super) fn of<B>(request: &http::Request<B>) -> Self {
+        Self { method: request.method().clone(), path: request.uri().path_and_query().cloned() }
+    }
+}
+
+impl RequestLine for Line {
+    #[inline]
+    fn method_and_path(&self) -> (&str, &str) {
+        (self.method.as_str(), self.path.as_ref().map_or("", PathAndQuery::path))
+    }
+
+    #[inline]
+    fn is_head(&self) -> bool {
+        self.method == Method::HEAD
+    }
+}
 
 type Next<T> = Poll<Option<Result<Frame<T>, axum::Error>>>;
 
@@ -57,6 +82,7 @@ struct Http2Download {
 }
 
 impl Download {
+    #[inline]
     pub(super) fn track(mut response: Response, in_flight: InFlight) -> http::Response<Self> {
         let http2 = in_flight.activity().http2.get();
         let omits_body = in_flight.omits_body(response.status().as_u16());
@@ -167,20 +193,24 @@ pub(super) struct Piece {
 }
 
 impl Buf for Piece {
+    #[inline]
     fn remaining(&self) -> usize {
         self.bytes.len()
     }
 
+    #[inline]
     fn chunk(&self) -> &[u8] {
         &self.bytes
     }
 
+    #[inline]
     fn advance(&mut self, count: usize) {
         self.bytes.advance(count);
     }
 }
 
 impl Drop for Piece {
+    #[inline]
     fn drop(&mut self) {
         if let Some(request) = self.request.as_ref().filter(|_| !self.bytes.is_empty()) {
             request.cut.set(true);

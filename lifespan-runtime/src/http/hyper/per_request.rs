@@ -1,12 +1,13 @@
 //! Gives each request a scope for its per-request fields.
 
+use std::sync::LazyLock;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use futures_util::future::BoxFuture;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, StatusCode};
+use http::{Extensions, HeaderValue, StatusCode};
 use tower::{Layer, Service};
 
 use super::{Request, upload};
@@ -18,10 +19,25 @@ use crate::state::Reject;
 const GRPC_STATUS: &str = "grpc-status";
 const GRPC_INTERNAL: u16 = 13;
 
+/// Empty, with room for seven. A new map has room for three, which axum's router fills, so the scope
+/// would make it grow in every request. `Extensions` has no `with_capacity`, but a clone keeps it.
+static ROOMY: LazyLock<Extensions> = LazyLock::new(|| {
+    let mut extensions = Extensions::new();
+    extensions.insert(0_u8);
+    extensions.insert(0_u16);
+    extensions.insert(0_u32);
+    extensions.insert(0_u64);
+    extensions.clear();
+    extensions
+});
+
 /// Under a second layer the request keeps the outer scope, and `scope` stays empty. The body is
 /// shared anew, so that it is read ahead through whatever has wrapped it since the first layer.
 pub(super) fn enter(request: &mut Request, scope: &RequestScope, upload_timeout: Option<Duration>) {
     if request.extensions().get::<RequestScope>().is_none() {
+        if request.extensions().is_empty() {
+            *request.extensions_mut() = ROOMY.clone();
+        }
         request.extensions_mut().insert(scope.clone());
     }
     upload::share(request, upload_timeout);
