@@ -4,7 +4,6 @@
 use std::time::SystemTime;
 
 use croner::Cron;
-use croner::errors::CronError;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -22,20 +21,8 @@ impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
         let not_one = |why: &str| format!("{text:?} is not a schedule: {why}");
         let tidy = without_stray_spaces(text);
-        match tidy.split(' ').filter(|field| !field.is_empty()).count() {
-            5 | 6 => {}
-            1 if tidy.starts_with('@') => {}
-            count => {
-                return Err(not_one(&format!(
-                    "it needs 5 fields (minute, hour, day, month, weekday), or 6 with the second \
-                     first, but has {count}"
-                )));
-            }
-        }
-        let parse = |rule| {
-            let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(rule).build();
-            parser.parse(&tidy).map_err(|error| not_one(&reason(&tidy, error)))
-        };
+        check_fields(&tidy).map_err(|why| not_one(&why))?;
+        let parse = |rule| parser(rule).parse(&tidy).map_err(|error| not_one(&error.to_string()));
         // A schedule that names its hours means times of day, each once however the clocks change.
         // One for every hour means a rhythm, which must not pause for the hour that is repeated.
         let mut cron = parse(FixedTimeRule::All)?;
@@ -79,29 +66,50 @@ fn without_stray_spaces(text: &str) -> String {
     })
 }
 
+/// `sloppy_ranges` lets `0/10` through, which people know from Quartz and Spring.
+fn parser(rule: FixedTimeRule) -> CronParser {
+    CronParser::builder().sloppy_ranges(true).fixed_time_rule(rule).build()
+}
+
 /// croner does not say which field is wrong, so each is tried alone.
-fn reason(tidy: &str, error: CronError) -> String {
-    const FIELDS: [(&str, &str); 6] = [
-        ("second", "0 to 59"),
-        ("minute", "0 to 59"),
-        ("hour", "0 to 23"),
-        ("day", "1 to 31"),
-        ("month", "1 to 12, or JAN to DEC"),
-        ("weekday", "0 to 7, or SUN to SAT"),
+fn check_fields(tidy: &str) -> Result<(), String> {
+    /// Each with its values, and how many those are.
+    const FIELDS: [(&str, &str, u32); 6] = [
+        ("second", "0 to 59", 60),
+        ("minute", "0 to 59", 60),
+        ("hour", "0 to 23", 24),
+        ("day", "1 to 31", 31),
+        ("month", "1 to 12 or JAN to DEC", 12),
+        ("weekday", "0 to 7 or SUN to SAT", 7),
     ];
+    let is_valid = |pattern: &str| parser(FixedTimeRule::All).parse(pattern).is_ok();
     if tidy.starts_with('@') {
-        return "the names are @hourly, @daily, @weekly, @monthly and @yearly".into();
+        let names = "the names are @hourly, @daily, @weekly, @monthly and @yearly; for an interval, use `every`";
+        return if is_valid(tidy) { Ok(()) } else { Err(names.into()) };
     }
-    let parser = CronParser::builder().sloppy_ranges(true).build();
-    let wrong = tidy.rsplit(' ').zip((0..FIELDS.len()).rev()).filter(|&(field, position)| {
+    let fields: Vec<_> = tidy.split_whitespace().collect();
+    if !matches!(fields.len(), 5 | 6) {
+        return Err(format!(
+            "it needs 5 fields (minute, hour, day, month, weekday), or 6 with the second first, but has {}",
+            fields.len()
+        ));
+    }
+    for (position, field) in (FIELDS.len() - fields.len()..).zip(fields) {
+        let (name, values, count) = FIELDS[position];
+        // croner, like cron, would take `*/90` minutes for once an hour.
+        let mut steps = field.split(',').filter_map(|item| item.split_once('/')?.1.parse().ok());
+        if let Some(step) = steps.find(|step: &u32| *step > count) {
+            return Err(format!(
+                "a step of {step} is more than the {count} {name}s that it counts through; for an interval, use `every`"
+            ));
+        }
         let mut alone = ["*"; FIELDS.len()];
         alone[position] = field;
-        parser.parse(&alone.join(" ")).is_err()
-    });
-    match wrong.last().map(|(field, position)| (field, FIELDS[position])) {
-        Some((field, (name, range))) => {
-            format!("{field:?} is no {name}; that is {range}, or a list, a rising range or a step")
+        if !is_valid(&alone.join(" ")) {
+            return Err(format!(
+                "{field:?} is no {name}; that is {values}, or a list, a rising range or a step"
+            ));
         }
-        None => error.to_string(),
     }
+    Ok(())
 }

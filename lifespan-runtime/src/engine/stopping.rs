@@ -46,7 +46,11 @@ impl<'e> Stopping<'e> {
         loop {
             let into_period = began.elapsed().as_millis() % SLOW.as_millis();
             sleep(SLOW - Duration::from_millis(into_period as u64)).await;
-            let running = self.tasks.launched.iter().filter(|task| task.workers.is_busy());
+            let running = self
+                .tasks
+                .launched
+                .iter()
+                .filter(|task| task.workers.is_busy() || task.owner.spawned.is_busy());
             let running: Vec<_> = running.map(|task| fields.reporter.path(task.id)).collect();
             let has_requests =
                 self.server_control.connections.is_busy() || self.access.requests.spawned.is_busy();
@@ -69,7 +73,12 @@ impl<'e> Stopping<'e> {
         };
         server_control.close();
         tasks.tell_early(&access.fields);
-        if !budget.for_requests(finished(), || tasks.need_time()).await {
+        let tasks_need_time = || {
+            // A run that began after a "no" would have no time set aside for it.
+            tasks.end_schedules();
+            tasks.need_time()
+        };
+        if !budget.for_requests(finished(), tasks_need_time).await {
             // In this order, so that what a dropped request spawns, as from a drop guard, runs.
             access.requests.spawned.cancel_present();
             server_control.cut();

@@ -90,6 +90,7 @@ async fn schedules_work_as_people_type_them(#[case] schedule: &str, #[case] expe
 #[case("60 0 3 * * *", "UTC", r#""60" is no second"#)]
 #[case("0 3 * * Mondays", "UTC", r#""Mondays" is no weekday"#)]
 #[case("*/0 3 * * *", "UTC", r#""*/0" is no minute"#)]
+#[case("*/90 * * * *", "UTC", "a step of 90 is more than the 60 minutes")]
 #[case("@fortnightly", "UTC", "the names are @hourly, @daily")]
 #[case("0 0 30 2 *", "UTC", r#""0 0 30 2 *" never fires"#)]
 #[case("0 3 * * *", "Europe/Berlim", r#""Europe/Berlim" is not a time zone"#)]
@@ -171,7 +172,8 @@ fn assert_one_line(lines: &[String], text: &str) {
 async fn a_clock_that_is_set_forwards_brings_the_run_nearer() {
     assert_eq!(with_jumps(&[(0, "2027-01-04 02:58")]).await, ("04T03:00".into(), Vec::new()));
     // The wait notices within the minute for which the run may be late.
-    assert_eq!(with_jumps(&[(0, "2027-01-04 03:00")]).await.1, Vec::<String>::new());
+    let jumps = [(0, "2027-01-04 03:00"), (1, "2027-01-04 04:00")];
+    assert_eq!(with_jumps(&jumps).await, ("04T03:00 05T03:00".into(), Vec::new()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -189,7 +191,7 @@ async fn runs_that_a_machine_slept_through_are_skipped_with_one_line() {
 async fn a_clock_that_is_set_back_doubles_no_run() {
     let (runs, lines) = with_jumps(&[(3, "2027-01-04 02:00"), (2, "2027-01-04 04:00")]).await;
     assert_eq!(runs, "04T03:00 05T03:00");
-    assert_one_line(&lines, "the runs up to 2027-01-04T03:00:00Z are done");
+    assert_one_line(&lines, "to 2027-01-04T03:00:00Z are done");
 }
 
 #[tokio::test(start_paused = true)]
@@ -322,11 +324,81 @@ async fn jitter_past_the_interval_loses_no_run() {
     fastrand::seed(7);
     let s = (0..100).fold(Script::new(), |s, _| s.on("job", Takes(20_000)));
     let builder = Spread::builder(s).wall_clock(at_half_past()).stop_timeout(HOUR);
-    let run = builder.scope(async |_| sleep(secs(30 + 100 * 60)).await);
+    let run = builder.scope(async |_| sleep(secs(30 + 100 * 60) - Duration::from_millis(1)).await);
     assert_eq!(about_missed_runs(logged(async { run.await.unwrap() }).await), Vec::<String>::new());
     let since_the_first = s.times("job").into_iter().map(|run| run - secs(30));
     let (minutes, seconds): (Vec<_>, Vec<_>) =
         since_the_first.map(|run| (run.as_secs() / 60, run.as_secs() % 60)).unzip();
     assert_eq!(minutes, Vec::from_iter(0..100));
     assert!(seconds.iter().any(|it| *it < 15) && seconds.iter().any(|it| *it > 45), "{seconds:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn runs_that_a_fast_clock_made_early_are_named_when_it_is_put_right() {
+    let (runs, lines) = with_jumps(&[(0, "2027-01-07 02:00"), (2, "2027-01-04 04:00")]).await;
+    assert_eq!(runs, "07T03:00 05T03:00");
+    assert!(lines[1].contains("from 2027-01-07T03:00:00Z to 2027-01-07T03:00:00Z"), "{lines:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_moment_past_the_end_of_the_calendar_does_not_end_the_schedule() {
+    let (runs, _) = with_jumps(&[(0, "6000-01-01 00:00"), (1, "2027-01-04 04:00")]).await;
+    assert_eq!(runs, "05T03:00");
+}
+
+#[lifespan]
+struct Nightly {
+    #[input]
+    s: Script,
+    #[input]
+    jitter: Duration,
+    #[task(run = s.step("warm up").await?, once)]
+    warm_up: Task,
+    #[task(run = s.step("job").await?, at = "0 3 * * *", jitter = jitter, after = [warm_up])]
+    job: Task,
+}
+
+fn a_second_to_three(s: Script, jitter: Duration) -> lifespan::Builder<Nightly> {
+    Nightly::builder(s, jitter).wall_clock(WallClock::at(utc("2027-01-04 03:00") - secs(1))).into()
+}
+
+#[rstest]
+#[case::in_its_jitter(HOUR, 2)]
+#[case::in_the_drain(Duration::ZERO, 0)]
+#[tokio::test(start_paused = true)]
+async fn a_run_that_the_stop_prevents_is_logged(#[case] jitter: Duration, #[case] lives: u64) {
+    fastrand::seed(7);
+    let s = Script::new();
+    let lines = logged(async {
+        let running = a_second_to_three(s, jitter).drain_delay(secs(2)).start().await.unwrap();
+        sleep(secs(lives) + Duration::from_millis(10)).await;
+        running.shutdown().await.unwrap();
+    });
+    assert_one_line(&lines.await, "its run at 2027-01-04T03:00:00Z: the service was stopping");
+    assert_eq!(s.events(), "warm up");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_is_missed_behind_another_task_shows_until_the_next() {
+    let s = Script::new().on("warm up", Takes(300_000));
+    let body = async |app: Handle<'_, Nightly>| {
+        for (wait, status) in [(HOUR, Status::Degraded), (24 * HOUR, Status::Up)] {
+            sleep(wait).await;
+            assert_eq!(Handle::health(&app).await.status("job"), Some(status));
+        }
+    };
+    let run = a_second_to_three(s, Duration::ZERO).scope(body);
+    assert_one_line(&logged(async { run.await.unwrap() }).await, "the task was held up");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_is_degraded_during_its_retries_too() {
+    let s = Script::new().on("job", Fails).on("job", Takes(10_000));
+    let body = async |app: Handle<'_, Persistent>| {
+        for (wait, status) in [(35, Status::Degraded), (10, Status::Up)] {
+            sleep(secs(wait)).await;
+            assert_eq!(Handle::health(&app).await.status("job"), Some(status));
+        }
+    };
+    Persistent::builder(s).wall_clock(at_half_past()).scope(body).await.unwrap();
 }

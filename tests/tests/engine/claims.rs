@@ -115,9 +115,9 @@ async fn a_failure_is_over_once_another_replica_has_the_next_run() {
 
 #[tokio::test(start_paused = true)]
 async fn the_stop_waits_for_a_claim_and_for_its_run() {
-    let s = Script::new().on("ask", Takes(2000)).on("job", Takes(1000));
+    let s = Script::new().on("ask", Takes(1500)).on("job", Takes(1500));
     live_for(Store::new(s).replica("job", 590), 11).await;
-    assert_eq!((&*s.timeline(), s.elapsed()), ("10s ask; 12s job", secs(13)));
+    assert_eq!((&*s.timeline(), s.elapsed()), ("10s ask; 11.5s job", secs(13)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -147,6 +147,25 @@ async fn a_request_that_hangs_leaves_a_claimed_run_its_share_of_the_stop() {
     let replica = Store::new(s).replica("job", 590).stop_timeout(STOP_TIMEOUT);
     replica.scope(body).await.unwrap_err();
     assert_eq!(s.timeline(), "request; 10s ask, job; 26s request cancelled");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_hangs_does_not_fail_the_stop() {
+    let s = Script::new().on("ask", Hangs);
+    let lines = logged(live_for(Store::new(s).replica("job", 590).stop_timeout(secs(4)), 11)).await;
+    assert_eq!(s.timeline(), "10s ask; 12s ask cancelled");
+    assert!(lines.last().unwrap().contains("skipping the run at"), "{lines:#?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_whose_claim_may_have_been_lost_leaves_the_task_degraded() {
+    let store = Store::new(Script::new().on("ask", Fails));
+    store.1.lock().unwrap().insert(("job".into(), utc("2027-01-04 12:10")));
+    let status = store.replica("job", 590).scope(async |app| {
+        sleep(secs(100)).await;
+        Handle::health(&app).await.status("job")
+    });
+    assert_eq!(status.await.unwrap(), Some(Status::Degraded));
 }
 
 #[lifespan]

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 use crate::calendars::utc;
 use crate::script::Act::*;
 use crate::script::{Script, failures, report, secs, up_and_down};
+use crate::spawned::logged;
 
 #[lifespan]
 struct Delayed {
@@ -120,7 +121,8 @@ async fn a_thread_past_its_timeout_holds_up_the_next_run() {
             sleep(secs(1)).await;
         }
     };
-    OnAThread::builder(s).scope(body).await.unwrap();
+    let lines = logged(async { OnAThread::builder(s).scope(body).await.unwrap() }).await;
+    assert!(lines[0].contains("the next run waits for its thread"), "{lines:#?}");
 }
 
 #[lifespan]

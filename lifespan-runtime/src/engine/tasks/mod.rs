@@ -37,7 +37,7 @@ pub(crate) struct Tasks {
     pub(super) launched: Vec<Launched>,
     /// The runs in progress that the stop would wait for.
     awaited_runs: Arc<Tracker>,
-    /// No further run of a periodic task begins.
+    /// Cancelled by [`Self::end_schedules`].
     last_runs: CancellationToken,
 }
 
@@ -49,6 +49,7 @@ pub(super) struct Launched {
     was_running: OnceLock<bool>,
 }
 
+/// Refuses the intervals and counts that no timer or task could go by.
 pub(super) fn validate(options: &Options, is_claimed: bool) -> Result<(), Problem> {
     if is_claimed && options.every.is_some_and(|every| every.subsec_nanos() % 1_000_000 != 0) {
         return Err(Problem::error("beside `claim`, `every` must be whole milliseconds"));
@@ -112,10 +113,13 @@ impl Tasks {
         }
     }
 
-    /// Whether stopping the tasks would take time. It also ends the schedules of periodic tasks,
-    /// since a run that began after a "no" would have no time set aside for it.
-    pub(super) fn need_time(&self) -> bool {
+    /// No further run of a periodic task begins.
+    pub(super) fn end_schedules(&self) {
         self.last_runs.cancel();
+    }
+
+    /// Whether stopping the tasks would take time.
+    pub(super) fn need_time(&self) -> bool {
         self.awaited_runs.is_busy() || self.launched.iter().any(|task| task.owner.spawned.is_busy())
     }
 

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -20,49 +21,51 @@ use crate::step::{Args, Code, Retry, call, unbox, until};
 /// However short its interval, a run is not overdue before this.
 const SHORTEST_OVERDUE: Duration = Duration::from_secs(1);
 
-/// Bounds one question to a store of claims. It is short, because the stop waits for the answer.
+/// Bounds one question to a store of claims, so that there is time to ask again.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Worker {
     /// Gives `None` at the task's end.
     pub(super) async fn repeat(&self, mut schedule: Schedule<'_>) -> Option<()> {
         let (field, stop) = (self.field(), &self.owner.stop);
-        // `unwell` lasts from a skipped run until a later one has gone well, here or elsewhere.
+        // `unwell` lasts from a failure until a later run has gone well, or is another replica's.
         let (mut delays, mut unwell) = (None, None);
         loop {
-            let slot = stop.run_until_cancelled(schedule.next()).await?;
-            if self.last_runs.is_cancelled() {
+            let next = stop.run_until_cancelled(schedule.next()).await;
+            let slot = next.flatten();
+            // A run at a time of day may well be long, and the stop would cut it short.
+            let is_too_late = slot.is_some() && self.reporter().control.is_stopping();
+            if next.is_none() || is_too_late || self.last_runs.is_cancelled() {
+                schedule.end(slot);
                 return None;
             }
             // From before the claim, since a run that was claimed and not made would be lost.
             let awaited = self.awaited_runs.ticket(Label::default());
-            if let (Some(slot), Some(code)) = (slot, self.access.fields.steps[self.id].claim) {
-                // The stop might cut the run short, so it is left to a replica that stays.
-                if self.reporter().control.is_stopping() {
-                    return None;
-                }
-                if !self.claim(code, slot, &mut unwell).await {
-                    continue;
-                }
+            if let (Some(slot), Some(code)) = (slot, self.access.fields.steps[self.id].claim)
+                && !self.claim(code, slot, &mut unwell).await
+            {
+                continue;
             }
             let run = self.begin_run();
             let result = self.note_if_overdue(&run, schedule.interval()).await;
             drop(awaited);
             self.end_run(&run, result.is_ok());
             schedule.run_ended();
-            match result {
-                Ok(()) => (delays, unwell) = (None, None),
-                Err(problem) if field.skips() => {
-                    let next = "the next run comes at its time";
-                    run.span.in_scope(|| self.trouble.log(Action::Run, problem, next));
-                    unwell.get_or_insert_with(|| self.trouble.unwell());
-                    stop.run_until_cancelled(self.end_children(&run.owner, SETTLE)).await?;
-                }
-                Err(problem) => {
-                    let delay = delays.get_or_insert_with(|| schedule.delays()).next();
-                    let delay = schedule.retry_after(delay.unwrap_or_default());
-                    self.restart_or_fail(run, problem, delay).await?;
-                }
+            let Err(problem) = result else {
+                (delays, unwell) = (None, None);
+                continue;
+            };
+            if field.keys.on_error.is_some() {
+                unwell.get_or_insert_with(|| self.trouble.unwell());
+            }
+            if field.skips() {
+                let next = "the next run comes at its time";
+                run.span.in_scope(|| self.trouble.log(Action::Run, problem, next));
+                stop.run_until_cancelled(self.end_children(&run.owner, SETTLE)).await?;
+            } else {
+                let delay = delays.get_or_insert_with(|| schedule.delays()).next();
+                let delay = schedule.retry_after(delay.unwrap_or_default());
+                self.restart_or_fail(run, problem, delay).await?;
             }
         }
     }
@@ -73,16 +76,18 @@ impl Worker {
         let (stopping, instant) = (&self.reporter().control.stopping, timestamp(slot.instant));
         for (failures, delay) in Retry::times(0).delays().enumerate() {
             let problem = match self.ask(code, slot.instant).await {
-                Ok(is_ours) => {
-                    if !is_ours && failures > 0 {
-                        let doubt = format!(
-                            "the run at {instant} is taken: by another replica, or by the claim \
-                             whose answer was lost"
-                        );
-                        self.trouble.log(Action::Claim, Problem::error(doubt), "skipping it");
-                    }
-                    unwell.take_if(|_| !is_ours);
-                    return is_ours;
+                Ok(true) => return true,
+                Ok(false) if failures == 0 => {
+                    *unwell = None;
+                    break;
+                }
+                Ok(false) => {
+                    let doubt = format!(
+                        "the run at {instant} is taken: by another replica, or by the claim whose \
+                         answer was lost"
+                    );
+                    self.trouble.log(Action::Claim, Problem::error(doubt), "skipping it");
+                    break;
                 }
                 Err(problem) => problem,
             };
@@ -107,9 +112,12 @@ impl Worker {
         };
         let supplied = Some(Box::new((self.field().path.clone(), instant)) as _);
         let asked = call(code, fields.mentions(self.id, &[]), Args { supplied, ..Args::default() });
-        let answer =
-            until(sleep(limit), asked).instrument(fields.span(self.id, Action::Claim)).await;
-        let answer = answer.and_then(|answer| answer.ok_or_else(|| Problem::timeout(limit, raise)));
+        // The stop waits for the answer, and a store that hangs must not use up its time.
+        let stopped = fields.reporter.control.stopping.cancelled().then(|()| sleep(SETTLE));
+        let answer = until(timeout(limit, stopped), asked);
+        let answer = answer.instrument(fields.span(self.id, Action::Claim)).await;
+        let no_answer = || Problem::timeout(limit.min(began.elapsed()), raise);
+        let answer = answer.and_then(|answer| answer.ok_or_else(no_answer));
         fields.reporter.step(self.id, Action::Claim, began.elapsed(), answer.is_ok());
         Ok(answer?.is_some_and(unbox))
     }

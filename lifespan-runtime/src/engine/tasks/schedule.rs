@@ -55,7 +55,8 @@ impl<'w> Schedule<'w> {
         Some(Self { times, is_retry: false })
     }
 
-    /// Waits for the next run. Gives its slot, if it is the first try of a timetable's instant.
+    /// Waits for the next run. Gives its slot, or `None` for a tick of `every` and for a retry,
+    /// which need no claim.
     pub(super) async fn next(&mut self) -> Option<Slot> {
         let is_retry = std::mem::take(&mut self.is_retry);
         match &mut self.times {
@@ -77,6 +78,13 @@ impl<'w> Schedule<'w> {
     pub(super) fn run_ended(&mut self) {
         if let Times::Timetable(timetable) = &mut self.times {
             timetable.skip_overlapped();
+        }
+    }
+
+    /// The task ends. `given` is a slot that it will not use.
+    pub(super) fn end(&mut self, given: Option<Slot>) {
+        if let Times::Timetable(timetable) = &mut self.times {
+            timetable.note_the_stop(given);
         }
     }
 

@@ -2,13 +2,12 @@
 //! given twice, and each that is passed over is logged.
 
 use std::collections::VecDeque;
-use std::future::pending;
 use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
 use tokio::time::{Instant, sleep};
 
-use super::trouble::Trouble;
+use super::trouble::{Trouble, Unwell};
 use crate::base::clock::{Clock, timestamp};
 use crate::base::time::LONGEST;
 use crate::report::{Action, Problem};
@@ -81,6 +80,7 @@ impl Slot {
 pub(super) struct Timetable<'w> {
     instants: Instants,
     jitter: Duration,
+    is_claimed: bool,
     clock: &'w Clock,
     trouble: &'w Trouble,
     /// Instants before this were never this process's to run, so passing them over is no news.
@@ -94,6 +94,8 @@ pub(super) struct Timetable<'w> {
     /// What the wall clock showed at the last [`Self::look`], and when that was.
     looked: (SystemTime, Instant),
     last: Option<Slot>,
+    /// From a run that nobody made until the next one begins.
+    unwell: Option<Unwell<'w>>,
 }
 
 impl<'w> Timetable<'w> {
@@ -107,9 +109,21 @@ impl<'w> Timetable<'w> {
         let launched = clock.now();
         // A restart may have fallen on an instant. Only a claim can tell whether that has run.
         let passed = if is_claimed { launched - (LATEST + jitter) } else { launched };
-        let (given, has_jumped, last) = (VecDeque::new(), true, None);
-        let looked = (launched, Instant::now());
-        Self { instants, jitter, clock, trouble, launched, passed, given, has_jumped, looked, last }
+        let ((given, last, unwell), looked) = (Default::default(), (launched, Instant::now()));
+        Self {
+            instants,
+            jitter,
+            is_claimed,
+            clock,
+            trouble,
+            launched,
+            passed,
+            given,
+            has_jumped: true,
+            looked,
+            last,
+            unwell,
+        }
     }
 
     /// Waits until it is time for a run.
@@ -117,10 +131,16 @@ impl<'w> Timetable<'w> {
         let mut waited_for = None;
         loop {
             let now = self.look();
-            let Some(slot) = self.upcoming() else { return pending().await };
+            let Some(slot) = self.upcoming() else {
+                // The clock is thousands of years ahead, and may yet be put right.
+                sleep(LOOK_EVERY).await;
+                continue;
+            };
             if now >= slot.end() {
-                let why = "the clock was set, or the process did not run at that time";
-                self.skip(slot, now - slot.length(), why);
+                let why = "the task was held up, the machine slept, or the clock was set";
+                if self.skip(slot, now - slot.length(), why) && !self.is_claimed {
+                    self.unwell.get_or_insert_with(|| self.trouble.unwell());
+                }
             } else if waited_for == Some(slot.instant) && now + SMALL_STEP >= slot.instant {
                 self.give(slot);
                 return slot;
@@ -138,6 +158,16 @@ impl<'w> Timetable<'w> {
         let now = self.look();
         if let Some(slot) = self.upcoming().filter(|slot| slot.instant + slot.jitter < now) {
             self.skip(slot, now - slot.jitter, "the run before it had not ended");
+        }
+    }
+
+    /// Logs that the stop has cost a run whose time has come: `given`, or else the upcoming one.
+    /// Under `claim` it has not, since another replica can make it.
+    pub(super) fn note_the_stop(&mut self, given: Option<Slot>) {
+        let now = self.clock.now();
+        let due = given.or_else(|| self.upcoming().filter(|slot| slot.instant <= now));
+        if let Some(slot) = due.filter(|_| !self.is_claimed) {
+            self.skip(slot, slot.instant, "the service was stopping");
         }
     }
 
@@ -176,10 +206,11 @@ impl<'w> Timetable<'w> {
 
     fn go_back(&mut self, to: SystemTime, now: SystemTime) {
         (self.passed, self.launched, self.has_jumped) = (to, self.launched.min(to), true);
-        if let Some(given) = self.instants.after(now).and_then(|next| self.stretch_with(next)) {
-            let (now, last) = (timestamp(now), timestamp(*given.end()));
-            let why =
-                format!("the clock was set back to {now}, but the runs up to {last} are done");
+        for given in self.given.iter().filter(|given| *given.end() > now) {
+            let [now, first, last] = [now, now.max(*given.start()), *given.end()].map(timestamp);
+            let why = format!(
+                "the clock was set back to {now}, but its runs from {first} to {last} are done"
+            );
             self.trouble.log(Action::Run, Problem::error(why), "they are not repeated");
         }
     }
@@ -205,14 +236,14 @@ impl<'w> Timetable<'w> {
         if self.given.len() > MOST_STRETCHES {
             self.given.pop_front();
         }
-        (self.passed, self.last) = (slot.instant, Some(slot));
+        (self.passed, self.last, self.unwell) = (slot.instant, Some(slot), None);
     }
 
-    /// Passes over `slot`, and all others up to `until`.
-    fn skip(&mut self, slot: Slot, until: SystemTime, why: &str) {
+    /// Passes over `slot`, and all others up to `until`. Gives whether any was this process's to run.
+    fn skip(&mut self, slot: Slot, until: SystemTime, why: &str) -> bool {
         self.passed = until;
         if slot.instant < self.launched && until < self.launched {
-            return;
+            return false;
         }
         let first = timestamp(slot.instant);
         let which = match slot.instant + slot.interval <= until {
@@ -220,7 +251,9 @@ impl<'w> Timetable<'w> {
             false => format!("its run at {first}"),
         };
         let problem = Problem::error(format!("missed {which}: {why}"));
-        self.trouble.log(Action::Run, problem, "going on with the next");
+        let next = if self.is_claimed { "leaving it to another replica" } else { "skipping it" };
+        self.trouble.log(Action::Run, problem, next);
+        true
     }
 }
 

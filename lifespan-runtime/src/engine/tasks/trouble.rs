@@ -19,7 +19,7 @@ pub(super) struct Trouble {
     id: FieldId,
     /// It has many copies or a short interval, so one fault can repeat many times a second.
     may_flood: bool,
-    /// How many copies wait to restart, are overdue, or have skipped a run.
+    /// How many copies wait to restart, are overdue, or have failed or missed their last run.
     unwell: Mutex<usize>,
     /// By text. `None` stands for all that are past `MOST_TEXTS`.
     recent: Mutex<BTreeMap<Option<String>, Repeats>>,

@@ -55,12 +55,14 @@ pub(super) struct Run {
 
 impl Worker {
     pub(super) async fn live(self: Arc<Self>) {
+        let is_claimed = self.access.fields.steps[self.id].claim.is_some();
+        // Before the wait, so that the instants which pass during it are logged.
+        let schedule = Schedule::new(&self.options, is_claimed, &self.clock, &self.trouble);
         if !self.wait_for_earlier_tasks().await {
             return;
         }
-        let is_claimed = self.access.fields.steps[self.id].claim.is_some();
         // Boxed, so that a worker has room only for its own kind of life.
-        match Schedule::new(&self.options, is_claimed, &self.clock, &self.trouble) {
+        match schedule {
             Some(schedule) => Box::pin(self.repeat(schedule)).await,
             None => Box::pin(self.keep_running()).await,
         };
@@ -98,6 +100,7 @@ impl Worker {
                 delays = Retry::times(0).delays();
             }
             self.restart_or_fail(run, problem, delays.next().unwrap_or_default()).await?;
+            self.reporter().set_next_run(self.id, None);
         }
     }
 
@@ -132,9 +135,7 @@ impl Worker {
             self.end_children(&owner, delay.max(SETTLE)).await;
             sleep_until(restart_at).await;
         };
-        let paused = stop.run_until_cancelled(pause).await;
-        self.reporter().set_next_run(self.id, None);
-        paused
+        stop.run_until_cancelled(pause).await
     }
 
     /// `after` a `once` task means after it has finished. Returns `false` if the stop came first.
@@ -215,6 +216,7 @@ impl Worker {
             // A thread cannot be cancelled, and the next run must not begin beside it.
             if matches!(self.code, Code::Blocking(_)) && field.keys.on_error.is_some() {
                 let _unwell = self.trouble.unwell();
+                self.trouble.log(Action::Run, overran.clone(), "the next run waits for its thread");
                 let _ = running.await;
             }
             Err(overran)

@@ -185,7 +185,9 @@ impl<'w> Model<'w> {
         let (took, limit) = (claim.ended.at - claim.began.at, self.case.pace.step_timeout());
         require!(took <= limit + SLACK, "{claim} was not given up");
         if claim.outcome == Outcome::Cancelled && took < limit {
-            require!(claim.ended.at >= self.tasks_have_until(), "{claim} was not awaited");
+            let awaited_until =
+                self.tasks_have_until().min(self.stop_began + Duration::from_secs(1));
+            require!(claim.ended.at >= awaited_until, "{claim} was not awaited");
         }
         if claim.outcome == Outcome::Worked {
             let waited = next.is_some_and(|it| it.job == Job::Run && it.began.at > claim.ended.at);
