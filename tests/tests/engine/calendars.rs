@@ -324,8 +324,9 @@ async fn jitter_past_the_interval_loses_no_run() {
     fastrand::seed(7);
     let s = (0..100).fold(Script::new(), |s, _| s.on("job", Takes(20_000)));
     let builder = Spread::builder(s).wall_clock(at_half_past()).stop_timeout(HOUR);
-    let run = builder.scope(async |_| sleep(secs(30 + 100 * 60) - Duration::from_millis(1)).await);
-    assert_eq!(about_missed_runs(logged(async { run.await.unwrap() }).await), Vec::<String>::new());
+    let run = builder.scope(async |_| sleep(secs(30 + 100 * 60)).await);
+    let missed = about_missed_runs(logged(async { run.await.unwrap() }).await);
+    assert_one_line(&missed, "13:41:00Z: the service was stopping");
     let since_the_first = s.times("job").into_iter().map(|run| run - secs(30));
     let (minutes, seconds): (Vec<_>, Vec<_>) =
         since_the_first.map(|run| (run.as_secs() / 60, run.as_secs() % 60)).unzip();

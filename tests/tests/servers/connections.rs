@@ -145,8 +145,11 @@ async fn wait_in_the_kernel(column: Column) -> bool {
             .map(async |stream| column.client(stream.unwrap()).await?.call("/answer/hello").await),
     );
     let signal = async {
-        // The requests are polled first. This lets the HTTP/2 clients' tasks write them.
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        // The requests are polled first. This lets the HTTP/2 clients' tasks write them. One longer
+        // sleep could pass without any of them running, if this process were held up.
+        for _ in 0..20 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
         service.terminate();
         service.signal(Signal::SIGCONT);
     };
