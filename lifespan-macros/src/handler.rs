@@ -12,7 +12,7 @@ use crate::errors::{Errors, mistake};
 use crate::function;
 use crate::options::{self, MacroOptions, Unquoted};
 use crate::runtime::{RuntimeCrate, ends, generated};
-use crate::tokens::{bare, has_word};
+use crate::tokens::{bare, contains_word};
 
 /// axum implements `Handler` for functions of up to this many arguments.
 const MOST_ARGUMENTS: usize = 16;
@@ -91,7 +91,7 @@ fn checks(options: TokenStream, function: &ItemFn) -> syn::Result<TokenStream> {
         #(#conditions)*
         fn #check #lifetimes() {
             let __state = #router_state;
-            let __owner = #private::handler::NoOwner #(#owners)*;
+            let __owner = #private::handler::NoOwningStruct #(#owners)*;
             #(#extractors)*
             #response
             #private::handler::future(#owner #name(#(#values),*));
@@ -163,8 +163,4 @@ fn last_segment(ty: &Type) -> Option<&PathSegment> {
         Type::Path(path) => path.path.segments.last(),
         _ => None,
     }
-}
-
-fn contains_word(tokens: impl ToTokens, word: &str) -> bool {
-    has_word(tokens, &|it| it == word)
 }

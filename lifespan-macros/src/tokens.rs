@@ -8,6 +8,10 @@ pub fn has_word(tokens: impl ToTokens, is_wanted: &dyn Fn(&Ident) -> bool) -> bo
     has(tokens, &|token| matches!(token, TokenTree::Ident(word) if is_wanted(word)))
 }
 
+pub fn contains_word(tokens: impl ToTokens, word: &str) -> bool {
+    has_word(tokens, &|it| it == word)
+}
+
 pub fn has_symbol(tokens: impl ToTokens, symbols: &str) -> bool {
     has(tokens, &|token| is_symbol(Some(token), symbols))
 }

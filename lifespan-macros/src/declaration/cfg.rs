@@ -31,7 +31,7 @@ pub fn branch(
         GenericParam::Lifetime(parameter) => &parameter.attrs,
     });
     let fields = item.fields.iter().flat_map(|field| &field.attrs);
-    let predicate = parameters.chain(fields).find_map(Condition::of)?.predicate;
+    let predicate = parameters.chain(fields).find_map(CfgAttribute::of)?.predicate;
     let [holds, fails] = [true, false].map(|holds| assume(item, &predicate.to_string(), holds));
     let root = runtime.root(Span::call_site());
     let mark = Ident::new(MARK, Span::call_site());
@@ -41,13 +41,13 @@ pub fn branch(
     })
 }
 
-struct Condition {
+struct CfgAttribute {
     predicate: TokenStream,
     /// What a `cfg_attr` adds; `None` for a `cfg`.
     attributes: Option<Vec<Attribute>>,
 }
 
-impl Condition {
+impl CfgAttribute {
     fn of(attribute: &Attribute) -> Option<Self> {
         let is_cfg = attribute.path().is_ident("cfg");
         if !is_cfg && !attribute.path().is_ident("cfg_attr") {
@@ -69,12 +69,12 @@ fn assume(item: &ItemStruct, predicate: &str, holds: bool) -> ItemStruct {
     // Applies the assumption to `attributes`. False if a `cfg` removes their field or parameter.
     let decide = |attributes: &mut Vec<Attribute>| {
         for attribute in std::mem::take(attributes) {
-            match Condition::of(&attribute).filter(|it| it.predicate.to_string() == predicate) {
+            match CfgAttribute::of(&attribute).filter(|it| it.predicate.to_string() == predicate) {
                 None => attributes.push(attribute),
                 Some(condition) if holds => {
                     attributes.extend(condition.attributes.unwrap_or_default())
                 }
-                Some(Condition { attributes: None, .. }) => return false,
+                Some(CfgAttribute { attributes: None, .. }) => return false,
                 Some(_) => {}
             }
         }

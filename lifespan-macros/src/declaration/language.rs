@@ -277,7 +277,7 @@ impl fmt::Display for Choice {
 
 /// A name that the library gives to some expressions.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Provided {
+pub enum Supplied {
     Cx,
     Stop,
     App,
@@ -285,7 +285,7 @@ pub enum Provided {
     Outcome,
 }
 
-impl Provided {
+impl Supplied {
     pub fn named(word: &str) -> Option<Self> {
         Some(match word {
             "cx" => Self::Cx,

@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::{Attribute, Generics, Ident, Member, Type, Visibility};
 
-use super::language::{Choice, Key, Kind, Provided};
+use super::language::{Choice, Key, Kind, Supplied};
 use super::types;
 use crate::runtime::RuntimeCrate;
 
@@ -151,7 +151,7 @@ pub enum Target {
     Taken(usize),
     /// The field's own value, in its `release` or `check`.
     Own,
-    Provided(Provided),
+    Supplied(Supplied),
     /// A field above that is not mentioned, but is spelt much like an unknown name in the
     /// expression. A placeholder with its name lets rustc suggest it and an editor complete it.
     Suggested(usize),
@@ -190,9 +190,9 @@ impl Field {
         }
     }
 
-    pub fn uses(&self, provided: Provided) -> bool {
+    pub fn uses(&self, name: Supplied) -> bool {
         let mut expressions = self.key_values.iter().filter_map(KeyValue::expression);
-        expressions.any(|expression| expression.binding(Target::Provided(provided)).is_some())
+        expressions.any(|expression| expression.binding(Target::Supplied(name)).is_some())
     }
 
     /// The key whose expression starts it.
@@ -242,7 +242,7 @@ impl Field {
 
     /// Whether it is replaceable and only data, so that an equal value can stand in for a new one.
     pub fn is_plain(&self) -> bool {
-        let is_closed = self.has(Key::Release) || self.has_provider() || self.uses(Provided::Cx);
+        let is_closed = self.has(Key::Release) || self.has_provider() || self.uses(Supplied::Cx);
         self.kind == Kind::Resource && self.is_replaceable() && !is_closed
     }
 

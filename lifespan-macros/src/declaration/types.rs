@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{GenericArgument, Generics, PathArguments, Type};
 
 use crate::fragments;
-use crate::tokens::{bare, has_word, with_contents};
+use crate::tokens::{bare, contains_word, has_word, with_contents};
 
 /// The `T` of `Option<T>`.
 pub fn option_of(ty: &Type) -> Option<&Type> {
@@ -47,7 +47,7 @@ pub fn replace_self(tokens: TokenStream, with: &TokenStream) -> TokenStream {
                     if next.as_char() == ':' && next.spacing() == proc_macro2::Spacing::Joint);
                 replaced.extend(if starts_path { quote!(<#with>) } else { with.clone() });
             }
-            TokenTree::Group(group) if has_word(&group, &|word| word == "Self") => {
+            TokenTree::Group(group) if contains_word(&group, "Self") => {
                 with_contents(&group, replace_self(group.stream(), with)).to_tokens(&mut replaced);
             }
             token => token.to_tokens(&mut replaced),

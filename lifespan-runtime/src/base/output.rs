@@ -60,7 +60,7 @@ pub(crate) fn shielded(write: impl FnOnce()) -> bool {
     catch_unwind(AssertUnwindSafe(write)).is_ok()
 }
 
-/// Survives a closed stderr.
+/// Like `eprintln!`, but does not panic if stderr is closed.
 pub(crate) fn to_stderr(message: impl fmt::Display) {
     let text = format!("{message}\n");
     // Only `eprint!` is captured by the test harness, but it panics if it cannot write.

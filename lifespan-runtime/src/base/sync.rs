@@ -1,6 +1,6 @@
-//! The lock and the sharding that leases and trackers are built on.
+//! The lock and the sharding that leases and trackers are built on, and [`cooperative`] polling.
 //!
-//! In this crate's unit tests they are shuttle's, and work only inside one of its models.
+//! In this crate's unit tests the lock is shuttle's, and works only inside one of its models.
 
 use std::sync::PoisonError;
 

@@ -9,7 +9,7 @@ macro_rules! __builder_methods {
             Self(self.0.step_timeout(timeout))
         }
 
-        /// Bounds the whole stop. The default is 25 s, or 9 s in a container outside Kubernetes.
+        /// Bounds the whole stop. The default is 25 s, or less where the platform kills sooner.
         $vis fn stop_timeout(self, timeout: ::core::time::Duration) -> Self {
             Self(self.0.stop_timeout(timeout))
         }
@@ -35,7 +35,7 @@ macro_rules! __builder_methods {
             Self(self.0.on_event(listen))
         }
 
-        /// Calls `report` with the timeline of the start, and then with that of the stop.
+        /// Calls `report` with the timelines of the start, of reloads and of the stop.
         $vis fn on_timeline(
             self,
             report: impl ::core::ops::FnMut($crate::Timeline) + ::core::marker::Send + 'static,

@@ -28,7 +28,7 @@ impl<A: Lifespan> Builder<A> {
             self;
         #[allow(unused_mut, reason = "only some features add to it")]
         let mut bad_settings = settings.read_environment();
-        // A test or a fixture would only fill the log with them.
+        // Not for `scope` or `start`: each test would add a line of limits to the log.
         if bad_settings.is_empty() && matches!(mode, Mode::Serve | Mode::Run) {
             settings.log_limits(!servers.is_empty());
         }
@@ -118,9 +118,8 @@ fn stop_from_outside(
     on_hang_up: Option<Arc<Reloads>>,
 ) -> Watcher {
     let interest = match mode {
-        _ if stop_on.is_some() => Interest::UnlessHandled,
-        Mode::Serve | Mode::Run => Interest::Always,
-        Mode::Scope | Mode::Start => Interest::UnlessHandled,
+        Mode::Serve | Mode::Run if stop_on.is_none() => Interest::Always,
+        _ => Interest::UnlessHandled,
     };
     let listening =
         signals::listen(&reporter.control, interest, stop_timeout, on_hang_up).map_err(|error| {

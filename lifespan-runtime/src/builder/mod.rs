@@ -183,8 +183,8 @@ impl<A: Lifespan> Builder<A> {
         self
     }
 
-    /// Calls `report` with the [`Timeline`] of the start, however that ends, and then with that of
-    /// the stop. The run waits for it, so it should be quick. `LIFESPAN_TIMELINE=1` prints both to
+    /// Calls `report` with the [`Timeline`] of the start, however that ends, of reloads, and of the
+    /// stop. The run waits for it, so it should be quick. `LIFESPAN_TIMELINE=1` prints them to
     /// stderr without this.
     pub fn on_timeline(mut self, report: impl FnMut(Timeline) + Send + 'static) -> Self {
         self.on_timeline = Some(Box::new(report));

@@ -25,7 +25,8 @@ impl Supervisor {
         if failures.is_empty() { Ok(()) } else { Err(Error::new(self.reporter.name, failures)) }
     }
 
-    /// The end of a run whose caller wanted more than a stop: a `Running`, or a body's value.
+    /// The error of a run that stopped before it could give its caller a `Running` or a body's
+    /// value.
     pub(super) async fn interrupted(mut self, phase: Phase) -> Error {
         let cause = self.reporter.control.interruption();
         let mut failures = self.failures().await;

@@ -15,7 +15,8 @@ use super::limit::Limit;
 use crate::report::{Action, FieldId, Problem};
 use crate::step::{Args, Called, Code, Deps, Fields, Value, caught, on_thread, until};
 
-pub(super) enum News {
+/// What an [`AcquireTask`] reports to its attempt.
+pub(super) enum AcquireEvent {
     /// The acquire is over. This comes once.
     Settled {
         result: Called,
@@ -28,10 +29,10 @@ pub(super) enum News {
 
 pub(super) struct AcquireTask {
     /// Closes when the task has ended, and so holds no field.
-    pub(super) events: mpsc::UnboundedReceiver<News>,
+    pub(super) events: mpsc::UnboundedReceiver<AcquireEvent>,
     abandon: Option<oneshot::Sender<()>>,
     wind_down: Option<oneshot::Sender<Limit>>,
-    /// `cx.stop()` fires even if nothing was attached, and so the task is long gone.
+    /// Fires `cx.stop()` on drop. If nothing was attached, the task has ended and cannot fire it.
     _stop: DropGuard,
 }
 
@@ -79,7 +80,7 @@ impl AcquireTask {
     /// Waits for the end of an expression that gives no value.
     pub(super) async fn settled(&mut self) -> Result<(), Problem> {
         match self.events.recv().await {
-            Some(News::Settled { result, .. }) => result.map(drop),
+            Some(AcquireEvent::Settled { result, .. }) => result.map(drop),
             _ => Err(Problem::cancelled()),
         }
     }
@@ -87,8 +88,8 @@ impl AcquireTask {
     /// Once the acquire is over: resolves when a helper fails or, with `None`, returns.
     pub(super) async fn helper_ended(slot: &mut Option<Self>) -> Option<Problem> {
         match OptionFuture::from(slot.as_mut().map(|task| task.events.recv())).await.flatten() {
-            Some(News::Failed(_, problem)) => Some(problem),
-            Some(News::Returned) => None,
+            Some(AcquireEvent::Failed(_, problem)) => Some(problem),
+            Some(AcquireEvent::Returned) => None,
             _ => std::future::pending().await,
         }
     }
@@ -132,7 +133,7 @@ pub(super) async fn with_taken(
         // Keep the empty cell in the store. Without it, the dependencies of the taken field could be
         // released while the step that took its value still runs.
         fields.store.put(field, cell.clone());
-        deps = deps.with_own(Some(cell));
+        deps = deps.with_cell(Some(cell));
     }
     (deps, Args { taken: taken.into_iter(), ..Args::default() })
 }
@@ -143,7 +144,7 @@ async fn acquire_and_attend(
     code: Code,
     supplies: impl Future<Output = (Deps, Args<'static>)>,
     mut orders: Orders,
-    reports: &mpsc::UnboundedSender<News>,
+    reports: &mpsc::UnboundedSender<AcquireEvent>,
 ) {
     let (deps, args) = tokio::select! {
         biased;
@@ -174,7 +175,7 @@ async fn attend<'f>(
 ) {
     let result = attached.beside_helpers(acquire).await;
     let has_attachments = attached.any();
-    let _ = attached.reports.send(News::Settled { result, has_attachments });
+    let _ = attached.reports.send(AcquireEvent::Settled { result, has_attachments });
     if has_attachments && let Ok(limit) = attached.beside_helpers(wind_down).await {
         attached.unwind(&limit).await;
     }

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::acquire_task::News;
+use super::acquire_task::AcquireEvent;
 use super::limit::Limit;
 use crate::base::sync::cooperative;
 use crate::report::{Action, BoxError, FieldId};
@@ -21,7 +21,7 @@ pub(super) struct Attached<'f, 'r> {
     stack: Vec<ToUnwind<'f>>,
     running: FuturesUnordered<BoxFuture<'f, ()>>,
     stop: CancellationToken,
-    pub(super) reports: &'r mpsc::UnboundedSender<News>,
+    pub(super) reports: &'r mpsc::UnboundedSender<AcquireEvent>,
 }
 
 enum ToUnwind<'f> {
@@ -39,7 +39,7 @@ impl<'f, 'r> Attached<'f, 'r> {
         fields: &'r Fields,
         id: FieldId,
         stop: CancellationToken,
-        reports: &'r mpsc::UnboundedSender<News>,
+        reports: &'r mpsc::UnboundedSender<AcquireEvent>,
     ) -> (Cx<'f>, Self) {
         let (attach, arrivals) = mpsc::unbounded_channel();
         let cx = Cx { attach, stop: stop.clone() };
@@ -55,6 +55,7 @@ impl<'f, 'r> Attached<'f, 'r> {
         !self.stack.is_empty()
     }
 
+    /// Awaits `work`, while it starts and polls the helpers.
     pub(super) async fn beside_helpers<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
         loop {
@@ -73,7 +74,8 @@ impl<'f, 'r> Attached<'f, 'r> {
         if !self.stack.iter().any(|entry| matches!(entry, ToUnwind::Helper(_))) {
             self.stop.cancel();
         }
-        // One that hangs must not cost the others their turn.
+        // Past the limit, each entry gets its own share, so that one which hangs does not keep the
+        // others from running.
         let overtime = limit.overtime() / u32::try_from(self.stack.len()).unwrap_or(u32::MAX);
         while let Some(entry) = self.stack.pop() {
             let (action, ended) = match entry {
@@ -94,7 +96,7 @@ impl<'f, 'r> Attached<'f, 'r> {
                 }
             };
             if !self.beside_helpers(in_time).await {
-                let _ = self.reports.send(News::Failed(action, limit.problem()));
+                let _ = self.reports.send(AcquireEvent::Failed(action, limit.problem()));
             }
         }
         self.running.count().await;
@@ -115,12 +117,12 @@ impl<'f, 'r> Attached<'f, 'r> {
         let reports = self.reports.clone();
         let work = work.instrument(self.fields.span(self.id, action));
         self.running.push(Box::pin(cooperative(async move {
-            let news = match until(running.closed(), caught(work)).await {
-                Err(problem) => News::Failed(action, problem),
-                Ok(Some(())) if !may_return => News::Returned,
+            let event = match until(running.closed(), caught(work)).await {
+                Err(problem) => AcquireEvent::Failed(action, problem),
+                Ok(Some(())) if !may_return => AcquireEvent::Returned,
                 Ok(_) => return,
             };
-            let _ = reports.send(news);
+            let _ = reports.send(event);
         })));
         ended
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use tokio::task::coop::unconstrained;
 
-use super::acquire_task::{AcquireTask, News};
+use super::acquire_task::{AcquireEvent, AcquireTask};
 use super::field_reporter::FieldReporter;
 use super::limit::Limit;
 use super::step_task::StepTask;
@@ -22,13 +22,14 @@ use crate::step::{
 
 pub(super) type Failed = (Action, Problem);
 
-/// For a helper that has failed or, with `None`, returned.
+/// The failure for a helper's end. `ended` is `None` if the helper returned without an error.
 fn helper_failure(ended: Option<Problem>) -> Failed {
     (Action::Helper, ended.unwrap_or_else(AcquireTask::returned_early))
 }
 
-/// The cells that a value was built from, if any of them can be replaced. They are not released
-/// before it, and its `check` and its `release` see them. Clones share one place.
+/// The cells that a value was built from, if any of them can be replaced. Holding them keeps them
+/// from being released before that value, and its `check` and its `release` see them. A `set` is
+/// seen by all clones.
 #[derive(Clone, Default)]
 pub(super) struct BuiltFrom(Option<Arc<Mutex<Option<Deps>>>>);
 
@@ -56,7 +57,8 @@ pub(super) struct Attempt {
     pub(super) task: Option<AcquireTask>,
     pub(super) built_from: BuiltFrom,
     pub(super) provider: ProviderSlot,
-    /// Set if they were evaluated again for this attempt. They become the field's with its value.
+    /// The field's options, if they were evaluated again for this attempt. They replace the field's
+    /// when its value is published.
     pub(super) revised_options: Option<Options>,
     acquiring: bool,
     helper_returned: bool,
@@ -127,14 +129,15 @@ impl Attempt {
         StepTask::finish_within(&mut self.step, limit).await
     }
 
-    /// A previous one that is still blocking its thread stays instead, so that threads do not pile up.
+    /// If the previous step is still blocking its thread, it is awaited again and no new one
+    /// begins. Otherwise each probe of a stuck check would add a thread.
     fn begin_step(&mut self, code: Code, action: Action) {
         let FieldReporter { fields, id, .. } = &self.reporter;
         if self.step.as_ref().is_none_or(StepTask::is_finished) {
             let deps = match action {
                 Action::Check => self
                     .lasting_mentions()
-                    .with_own(self.cell.clone().or_else(|| fields.store.get(*id))),
+                    .with_cell(self.cell.clone().or_else(|| fields.store.get(*id))),
                 _ => fields.mentions(*id, &[]),
             };
             self.step = Some(StepTask::spawn(code, action, deps, fields.span(*id, action)));
@@ -156,10 +159,8 @@ impl Attempt {
         let deps = fields.mentions(id, staged).with_provider(&self.provider);
         self.task = Some(AcquireTask::spawn(&fields, id, code, deps));
         self.acquiring = true;
-        let given = limit
-            .bound(self.next_event())
-            .await
-            .map_err(|problem| (Action::Acquire, problem))??;
+        let given =
+            limit.bound(self.acquired()).await.map_err(|problem| (Action::Acquire, problem))??;
         if self.helper_returned {
             return Err(helper_failure(None));
         }
@@ -185,15 +186,17 @@ impl Attempt {
         ended.map_or(Ok(()), |ended| Err(helper_failure(ended)))
     }
 
-    /// Gives a mount's value, which is for the engine and not for a cell.
-    async fn next_event(&mut self) -> Result<Option<Value>, Failed> {
+    /// Waits for the end of the acquire, and puts its value into `self.cell`. A mount's value is
+    /// the child's `Given`, which is returned instead.
+    async fn acquired(&mut self) -> Result<Option<Value>, Failed> {
         let Some(task) = &mut self.task else { return Ok(None) };
         let settled = loop {
             match task.events.recv().await {
-                Some(News::Failed(action, problem)) => return Err((action, problem)),
-                // An acquire that fails drops what its helpers serve, and its error is the cause.
-                Some(News::Returned) => self.helper_returned = true,
-                Some(News::Settled { result, has_attachments }) => {
+                Some(AcquireEvent::Failed(action, problem)) => return Err((action, problem)),
+                // Only noted for now. A failing acquire drops what its helpers serve, which makes
+                // them return, and then the acquire's error is the one to report.
+                Some(AcquireEvent::Returned) => self.helper_returned = true,
+                Some(AcquireEvent::Settled { result, has_attachments }) => {
                     self.has_attachments = has_attachments;
                     break result;
                 }
@@ -221,7 +224,7 @@ impl Attempt {
     pub(super) async fn settle(&mut self) {
         self.abandon();
         while self.acquiring {
-            match self.next_event().await {
+            match self.acquired().await {
                 Ok(given) => _ = self.reporter.released(drop_caught(given)),
                 Err((_, problem)) if problem.kind == FailureKind::Cancelled => {}
                 Err((action, problem)) => self.reporter.report(action, problem),

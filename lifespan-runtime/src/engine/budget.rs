@@ -108,8 +108,8 @@ impl Budget {
         self.until(self.requests_by.min(Instant::now() + SETTLE), work).await;
     }
 
-    /// This and the next two return whether `work` finished in its time. `tasks_need_time` is asked
-    /// when the tasks' share would begin.
+    /// Returns whether `work` finished in its time, as do `for_one_task` and `for_the_rest`. The
+    /// requests may go on into the tasks' share, unless `tasks_need_time` says otherwise then.
     pub(super) async fn for_requests(
         &mut self,
         work: impl Future,

@@ -9,6 +9,7 @@ use slab::Slab;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Engine;
 use super::attempt::Attempt;
 use super::budget::GRACE;
 use super::limit::Limit;
@@ -28,7 +29,7 @@ pub(super) struct Discarded(Arc<Mutex<List>>);
 #[derive(Default)]
 struct List {
     attempts: Slab<Leftover>,
-    /// Tells them that the field's time to release is up.
+    /// Cancelled when the stop has no more time for this field, which cuts their releases short.
     out_of_time: Option<CancellationToken>,
 }
 
@@ -45,7 +46,8 @@ struct Leftover {
 }
 
 impl Leftover {
-    /// One clone of the cell is the attempt's own, and so is another while its check runs.
+    /// Whether something other than the attempt holds the cell. That can be told only once it has
+    /// settled, since a running check has a clone too.
     fn is_held(&self) -> bool {
         self.settled.is_cancelled()
             && self.cell.as_ref().is_some_and(|cell| cell.strong_count() > 1)
@@ -70,9 +72,17 @@ impl Unwinding {
     }
 }
 
+impl Engine {
+    /// Releases `attempt` as soon as nothing can reach its value. Its failures fail nothing.
+    pub(super) fn discard(&self, attempt: Attempt) -> Unwinding {
+        let id = attempt.reporter.id;
+        self.records[id].discarded.add(attempt, Limit::of_a_release(&self.fields, id))
+    }
+}
+
 impl Discarded {
-    /// Its `limit` begins when its release does.
-    pub(super) fn add(&self, mut attempt: Attempt, limit: Limit) -> Unwinding {
+    /// Spawns the task that releases `attempt`. `limit` counts from the beginning of that release.
+    fn add(&self, mut attempt: Attempt, limit: Limit) -> Unwinding {
         attempt.reporter.discarded = true;
         attempt.abandon();
         let progress = Leftover {
@@ -131,7 +141,7 @@ impl Discarded {
         self.count(Leftover::is_held) > 0
     }
 
-    /// Whether one of those has waited for `patience`, and this has not said so before.
+    /// Whether an old value has awaited its release for `patience`. Each value counts only once.
     pub(super) fn newly_overdue(&self, patience: Duration) -> bool {
         let mut list = self.0.lock();
         let waiting = list.attempts.iter_mut().filter(|(_, it)| it.has_teardown && it.is_held());
@@ -139,7 +149,7 @@ impl Discarded {
         waiting.filter_map(|(_, it)| it.unreported_since.take_if(is_overdue)).count() > 0
     }
 
-    /// Whether [`Self::newly_overdue`] may yet have one to tell of.
+    /// Whether an old value awaits its release, and [`Self::newly_overdue`] has not counted it yet.
     pub(super) fn any_unreported(&self) -> bool {
         self.count(|it| it.has_teardown && it.is_held() && it.unreported_since.is_some()) > 0
     }
@@ -148,7 +158,8 @@ impl Discarded {
         self.0.lock().attempts.iter().filter(|(_, attempt)| counts(attempt)).count()
     }
 
-    /// Waits for those that nothing holds. Returns `false` if one is still blocking its thread.
+    /// Waits for the release of the attempts that nothing holds. Returns `false` if one is still
+    /// blocking its thread.
     pub(super) async fn join_within(&self, limit: &Limit) -> bool {
         if limit.bound(self.join(false)).await.is_ok() {
             return true;
@@ -157,7 +168,7 @@ impl Discarded {
         timeout(3 * GRACE, self.join(false)).await.is_ok()
     }
 
-    /// The end of one that has come free, and is being released.
+    /// If an attempt is being released, a token that is cancelled when that ends.
     pub(super) fn release_in_progress(&self) -> Option<CancellationToken> {
         let list = self.0.lock();
         let mut free =
@@ -165,7 +176,7 @@ impl Discarded {
         free.find_map(|(_, it)| (!it.ended.is_cancelled()).then(|| it.ended.clone()))
     }
 
-    /// Cancel safe.
+    /// Waits until the attempts have been released. Cancel safe.
     pub(super) async fn join(&self, even_if_held: bool) {
         // Whether one is held shows only once it has settled.
         let next = || {

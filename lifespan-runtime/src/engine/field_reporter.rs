@@ -36,7 +36,7 @@ impl FieldReporter {
         }
     }
 
-    /// Returns whether all went well.
+    /// Reports `result` if it is a failure, as one of the release. Returns whether it was `Ok`.
     pub(super) fn released(&self, result: Result<(), Problem>) -> bool {
         result.map_err(|problem| self.report(Action::Release, problem)).is_ok()
     }

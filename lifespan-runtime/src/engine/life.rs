@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Engine;
 use super::attempt::{Attempt, BuiltFrom, Failed};
 use super::limit::Limit;
-use super::record::{Condition, Record};
+use super::record::{Record, ValueHealth};
 use super::replace::Triggers;
 use super::retry::{Acquired, Acquisition};
 use super::unwind::Kept;
@@ -21,7 +21,7 @@ pub(super) struct Life<'e> {
     pub(super) id: FieldId,
     pub(super) field: &'e Field,
     pub(super) record: &'e Record,
-    /// The one in progress, and then the one whose value is published.
+    /// The attempt in progress, and then the one whose value is published.
     pub(super) attempt: Attempt,
 }
 
@@ -76,11 +76,12 @@ impl Life<'_> {
         }
     }
 
-    /// Gives `false` if the stop came between two attempts.
+    /// Gives whether the field is up, which is `false` if the stop came between two attempts.
     async fn start(&mut self, triggers: &mut Triggers) -> Result<bool, Failed> {
         let Self { engine, fields, id, field, .. } = *self;
         if !engine.scopes.is_open(field.scope) {
-            return Ok(self.put_up(None, Status::Off));
+            self.put_up(None, Status::Off);
+            return Ok(true);
         }
         if fields.store.get(id).is_some() {
             if !matches!(field.role, Role::Input) {
@@ -100,35 +101,35 @@ impl Life<'_> {
             self.configure().await.map_err(|problem| (Action::Configure, problem))?
         };
 
-        Ok(match (field.role, steps.start) {
+        match (field.role, steps.start) {
             (Role::Task, _) => {
                 let status = if is_off { Status::Off } else { Status::Pending };
-                self.put_up(Some(Box::new(Task { finished: Default::default() })), status)
+                self.put_up(Some(Box::new(Task { finished: Default::default() })), status);
             }
             _ if is_off => self.put_up(None, Status::Off),
             (Role::PerRequest, _) => self.put_up(Some(Box::new(())), Status::Up),
             (Role::State { .. }, _) => {
                 self.attempt = Attempt::assembled(fields, id, &[]);
-                self.publish()
+                self.publish();
             }
             (_, Some(code)) => {
                 triggers.begin(engine, id).await?;
-                self.acquire(code).await?
+                return self.acquire(code).await;
             }
             (_, None) => {
                 self.attempt.owes_release = fields.is_lone_shutdown_hook(id);
-                self.put_up(None, Status::Up)
+                self.put_up(None, Status::Up);
             }
-        })
+        }
+        Ok(true)
     }
 
-    /// For a field that needs none of the user's code.
-    pub(super) fn put_up(&self, value: Option<Value>, status: Status) -> bool {
+    /// Publishes a value, or an absence, that no acquire has made.
+    pub(super) fn put_up(&self, value: Option<Value>, status: Status) {
         let cell = (self.fields.steps[self.id].cell)();
         value.into_iter().for_each(|value| cell.fill(value));
         self.fields.store.put(self.id, cell);
         self.set(status);
-        true
     }
 
     /// Evaluates `when` and the other settings. Gives whether the field is switched off.
@@ -143,7 +144,7 @@ impl Life<'_> {
             let keeps = self.field.keys.on_change == Some(OnChange::Keep);
             self.record.state().built_from = BuiltFrom::new(keeps.then_some(fixed));
         }
-        // Until a value is built, if one ever is.
+        // `publish` clears this once a value has been built from all of the field's mentions.
         self.record.state().only_fixed = true;
         Ok(self.fields.options[self.id].get_or_init(|| options).off)
     }
@@ -158,28 +159,30 @@ impl Life<'_> {
             }
             (acquired, _) => acquired,
         };
-        Ok(match acquired {
+        match acquired {
             Acquired::Yes(given) => {
                 if let (Role::Mount { child }, Some(given)) = (field.role, given) {
                     engine.scopes.open(fields, child, unbox(given));
                 }
-                self.publish()
+                self.publish();
             }
             Acquired::No((action, problem)) if field.degrades() => {
                 fields.reporter.setback(id, action, problem, "going on without it");
-                acquisition.discard_and_wait(Duration::ZERO).await && {
-                    self.record.state().may_be_replaced = true;
-                    engine.heal_later(id, Condition::Lost);
-                    self.put_up(None, Status::Degraded)
+                if !acquisition.discard_and_wait(Duration::ZERO).await {
+                    return Ok(false);
                 }
+                self.record.state().may_be_replaced = true;
+                engine.heal_later(id, ValueHealth::Lost);
+                self.put_up(None, Status::Degraded);
             }
             Acquired::No(failed) => return Err(failed),
-            Acquired::Stopped => false,
-        })
+            Acquired::Stopped => return Ok(false),
+        }
+        Ok(true)
     }
 
     /// Makes the attempt's value reachable.
-    fn publish(&mut self) -> bool {
+    fn publish(&mut self) {
         self.attempt.cell.take().into_iter().for_each(|cell| self.fields.store.put(self.id, cell));
         let mut record = self.record.state();
         record.may_be_replaced = true;
@@ -190,7 +193,6 @@ impl Life<'_> {
         let is_absent =
             matches!(self.field.role, Role::Mount { child } if self.engine.is_absent(child));
         self.set(if is_absent { Status::Degraded } else { Status::Up });
-        true
     }
 
     pub(super) fn set(&self, status: Status) {

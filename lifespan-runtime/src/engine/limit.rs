@@ -10,13 +10,13 @@ use crate::base::time::{LONGEST, RAISE_RELEASE_TIMEOUT, RAISE_STEP_TIMEOUT};
 use crate::report::{FieldId, Problem};
 use crate::step::Fields;
 
-/// The bound on one step, which knows the setting that raises it.
+/// The bound on one step. `raise` names the setting that would allow more time.
 #[derive(Clone)]
 pub(super) struct Limit {
     began: Instant,
     length: Duration,
     raise: &'static str,
-    /// Ends it early.
+    /// Makes the limit pass early.
     cut: Option<CancellationToken>,
 }
 
@@ -39,6 +39,7 @@ impl Limit {
         Self::release_timeout(fields, id).unwrap_or_else(|| Self::of_a_step(fields))
     }
 
+    /// Whichever of the two passes first.
     pub(super) fn or_sooner(self, other: Option<Self>) -> Self {
         other.filter(|other| other.began + other.length < self.began + self.length).unwrap_or(self)
     }

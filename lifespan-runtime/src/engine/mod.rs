@@ -43,7 +43,7 @@ pub(crate) use self::budget::StopTiming;
 use self::record::Record;
 use self::replace::Healing;
 use self::scopes::Scopes;
-use self::servers::Group;
+use self::servers::ServerGroup;
 use self::stopping::Stopping;
 use self::tasks::Tasks;
 use self::turns::Turns;
@@ -75,7 +75,8 @@ pub(crate) struct Spawned {
     /// The requests' time is up.
     pub(crate) out_of_time: CancellationToken,
     pub(crate) stopped: oneshot::Receiver<()>,
-    /// It outlives `stopped` only to release what was kept.
+    /// The supervisor. It runs on after `stopped` only to release the fields that were still in
+    /// use.
     pub(crate) task: JoinHandle<()>,
 }
 
@@ -101,13 +102,14 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
 
     let ((ready, is_ready), (stopped, has_stopped)) = (oneshot::channel(), oneshot::channel());
     let out_of_time = server_control.out_of_time.clone();
-    let ended = Ended(access.clone(), server_control);
+    let end = EndOfRun { access: access.clone(), server_control };
     let task = tokio::spawn(async move {
         let records = fields.plan.iter().map(|_| Record::default()).collect();
         let healing = Healing::default();
         let engine = Engine { fields, access, turns, scopes, records, healing, clock };
         let phases = async {
-            let ended = ended;
+            // Moved in, so that it is dropped before the late releases.
+            let end = end;
             let watching = async {
                 (&mut watcher).await;
                 pending().await
@@ -115,7 +117,7 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
             tokio::select! {
                 biased;
                 () = watching => {}
-                () = engine.go_through_phases(timing, &ended.1, links, servers, ready) => {}
+                () = engine.go_through_phases(timing, &end.server_control, links, servers, ready) => {}
             }
             let _ = drop_caught(watcher);
             let _ = stopped.send(());
@@ -126,16 +128,19 @@ pub(crate) fn spawn(launch: Launch) -> Spawned {
     Spawned { ready: is_ready, out_of_time, stopped: has_stopped, task }
 }
 
-/// Dropped when the teardown is over, or else with the runtime.
-struct Ended(Arc<Access>, ServerControl);
+/// Closes the run when it is dropped: after the teardown, or with the runtime if that ends first.
+struct EndOfRun {
+    access: Arc<Access>,
+    server_control: ServerControl,
+}
 
-impl Drop for Ended {
+impl Drop for EndOfRun {
     fn drop(&mut self) {
-        self.0.reloads.close();
-        self.0.fields.reporter.abandon();
-        self.0.fields.reporter.control.stop(Cause::Requested);
-        self.1.close();
-        self.1.ended.cancel();
+        self.access.reloads.close();
+        self.access.fields.reporter.abandon();
+        self.access.fields.reporter.control.stop(Cause::Requested);
+        self.server_control.close();
+        self.server_control.ended.cancel();
     }
 }
 
@@ -163,8 +168,8 @@ impl Engine {
         let (probes, servers) = servers.into_iter().partition(|server| server.only_probes);
         let probe_control =
             ServerControl { ended: server_control.ended.clone(), ..ServerControl::default() };
-        let mut probes = Group::new(access, probe_control, probes);
-        let mut servers = Group::new(access, server_control.clone(), servers);
+        let mut probes = ServerGroup::new(access, probe_control, probes);
+        let mut servers = ServerGroup::new(access, server_control.clone(), servers);
         let mut tasks = Tasks::default();
 
         let began = Instant::now();

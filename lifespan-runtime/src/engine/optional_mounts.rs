@@ -8,7 +8,7 @@ use std::iter::successors;
 use super::Engine;
 use super::attempt::Failed;
 use super::life::Life;
-use super::record::Condition;
+use super::record::ValueHealth;
 use super::replace::Triggers;
 use super::retry::{Acquired, Acquisition};
 use super::tasks::Tasks;
@@ -17,7 +17,7 @@ use crate::report::{FieldId, Status};
 
 impl Engine {
     pub(super) fn is_absent(&self, scope: ScopeId) -> bool {
-        self.records[self.fields.plan.state_of(scope)].state().condition == Condition::Lost
+        self.records[self.fields.plan.state_of(scope)].state().health == ValueHealth::Lost
     }
 
     pub(super) fn is_in_an_absent_mount(&self, id: FieldId) -> bool {
@@ -26,7 +26,7 @@ impl Engine {
         successors(plan[id].optional_in, around).any(|scope| self.is_absent(scope))
     }
 
-    /// For a failure in the start of the field `id`.
+    /// Lets the parent start without the optional `scope`, in which the field `id` has failed.
     pub(super) fn go_on_without(&self, scope: ScopeId, id: FieldId, (action, problem): Failed) {
         let (state, reporter) = (self.fields.plan.state_of(scope), &self.fields.reporter);
         reporter.setback(
@@ -39,7 +39,7 @@ impl Engine {
         self.turns.skip_to(state);
     }
 
-    /// It never returns.
+    /// Launches the tasks of each optional mount once it is up. It never returns.
     pub(super) async fn launch_as_mounts_arrive(&self, tasks: &mut Tasks) {
         let (plan, store) = (&self.fields.plan, &self.fields.store);
         let states = (0..plan.scopes.len()).map(|scope| plan.state_of(scope));
@@ -76,18 +76,19 @@ impl Acquisition<'_> {
 }
 
 impl Life<'_> {
-    /// The life of a child's struct that was skipped to. It never returns.
+    /// Publishes the struct of an optional mount as absent, and has it assembled once all its
+    /// fields are up. It never returns.
     pub(super) async fn stand_empty(&mut self, triggers: &mut Triggers) {
         let Self { engine, fields, id, record, .. } = *self;
         engine.turns.begin_start();
         self.put_up(None, Status::Degraded);
         fields.reporter.set_status(fields.plan.field_of(id), Status::Degraded);
         record.state().may_be_replaced = true;
-        record.state().condition = Condition::Lost;
+        record.state().health = ValueHealth::Lost;
         engine.turns.end_start(id, true);
         let arrival = async {
             engine.turns.to_start(id).await;
-            engine.heal_later(id, Condition::Lost);
+            engine.heal_later(id, ValueHealth::Lost);
         };
         tokio::join!(biased; self.keep_up(triggers), arrival);
     }

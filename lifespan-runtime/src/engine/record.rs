@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use super::Engine;
 use super::attempt::{Attempt, BuiltFrom};
-use super::discarded::{Discarded, Unwinding};
-use super::limit::Limit;
+use super::discarded::Discarded;
 use crate::base::sync::{Mutex, MutexGuard};
 use crate::step::Cell;
 
@@ -23,16 +21,17 @@ pub(super) struct Record {
 pub(super) struct RecordState {
     /// The field has been started, and is neither switched off nor given by the builder.
     pub(super) may_be_replaced: bool,
-    /// That of the published value.
+    /// What the published value was built from.
     pub(super) built_from: BuiltFrom,
     /// `built_from` has only the mentions of keys such as `when`, since no value was built.
     pub(super) only_fixed: bool,
-    pub(super) condition: Condition,
+    pub(super) health: ValueHealth,
     successors: VecDeque<Successor>,
 }
 
+/// Whether the published value needs healing.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Condition {
+pub(super) enum ValueHealth {
     #[default]
     Well,
     /// Its check has failed several times in a row. It is well again if that passes.
@@ -70,13 +69,5 @@ impl Record {
                 None => self.has_successor.notified().await,
             }
         }
-    }
-}
-
-impl Engine {
-    /// Releases `attempt` as soon as nothing can reach its value. Its failures fail nothing.
-    pub(super) fn discard(&self, attempt: Attempt) -> Unwinding {
-        let id = attempt.reporter.id;
-        self.records[id].discarded.add(attempt, Limit::of_a_release(&self.fields, id))
     }
 }

@@ -7,12 +7,12 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
-use super::acquire_task::News;
+use super::acquire_task::AcquireEvent;
 use super::attempt::Attempt;
 use super::budget::GRACE;
 use super::field_reporter::FieldReporter;
 use super::limit::Limit;
-use crate::base::output::to_stderr;
+use crate::base::output::say;
 use crate::plan::Role;
 use crate::report::{Action, FailureKind, Problem};
 use crate::step::{Args, Cell, Deps, Release, Value, call_release, drop_caught, on_thread};
@@ -24,7 +24,7 @@ impl Attempt {
     }
 
     fn drop_may_block(&self, cell: Option<&Arc<dyn Cell>>) -> bool {
-        self.reporter.field().has_teardown() && cell.is_some_and(|cell| cell.needs_drop())
+        self.reporter.field().may_run_user_drop() && cell.is_some_and(|cell| cell.needs_drop())
     }
 
     fn due_release(&self) -> Option<Release> {
@@ -55,7 +55,7 @@ impl Attempt {
         }
     }
 
-    /// Returns whether all went well, as does the next.
+    /// Returns whether all went well.
     async fn release_value(&mut self, limit: &Limit) -> bool {
         let (release, may_block) = (self.due_release(), self.drop_may_block(self.cell.as_ref()));
         let own = self.cell.take().as_mut().and_then(Arc::get_mut).and_then(|cell| cell.take());
@@ -85,13 +85,14 @@ impl Attempt {
         }
     }
 
+    /// Unwinds the helpers and clean-ups. Returns whether all went well.
     async fn wind_down(&mut self, limit: &Limit) -> bool {
         let Some(mut task) = self.task.take() else { return true };
         task.wind_down(limit);
         let mut clean = true;
         let ended = async {
             while let Some(event) = task.events.recv().await {
-                if let News::Failed(action, problem) = event {
+                if let AcquireEvent::Failed(action, problem) = event {
                     clean = false;
                     self.reporter.report(action, problem);
                 }
@@ -116,7 +117,7 @@ struct Releasing {
     // Dropped first: if the runtime has ended, `reporter` may be the last owner of the store, which
     // then drops the earlier fields.
     own: Option<Value>,
-    /// Until it has run.
+    /// `None` once it has run, or if there is none.
     release: Option<Release>,
     may_block: bool,
     mentions: Option<Deps>,
@@ -127,13 +128,14 @@ impl Releasing {
     async fn run(mut self, cancelled: oneshot::Receiver<()>) -> bool {
         let own = self.own.take();
         let FieldReporter { fields, id, discarded } = &self.reporter;
-        // In the stop, this keeps up what the field depends on, even if the release overruns. It
-        // also wakes whoever waits for the cells that a struct holds, once that struct is gone. An
-        // old value must not hold the current ones: it has the cells that it was built from.
+        // Hold what the field depends on, so that it is not released first even if this release
+        // overruns. A discarded value must not hold the current cells; it already has the ones that
+        // it was built from.
         let needs = (!discarded).then(|| fields.needs(*id));
         let Some((release, mentions)) = self.release.zip(self.mentions.take()) else {
-            let _of_a_struct =
-                needs.filter(|_| matches!(fields.plan[*id].role, Role::State { .. }));
+            // Dropping a struct frees its fields' cells. The `StoreGuard` in `needs` must outlive
+            // that drop, to wake whoever waits for them.
+            let _guard = needs.filter(|_| matches!(fields.plan[*id].role, Role::State { .. }));
             return self.dispose(own).await;
         };
         let args = Args { own, ..Args::default() };
@@ -177,5 +179,5 @@ impl Drop for Attempt {
 /// Only the end of the runtime drops unfinished work, and by then the log may be gone too.
 fn report_skipped(reporter: &FieldReporter) {
     let field = &reporter.field().path;
-    to_stderr(format_args!("lifespan: the runtime ended before `{field}` was released"));
+    say(format_args!("the runtime ended before `{field}` was released"));
 }

@@ -15,7 +15,7 @@ use crate::state::Access;
 use crate::step::{caught, drop_caught};
 
 /// Servers that open and close together.
-pub(super) struct Group {
+pub(super) struct ServerGroup {
     access: Arc<Access>,
     control: ServerControl,
     unbound: VecDeque<ServerSpec>,
@@ -24,7 +24,7 @@ pub(super) struct Group {
     empty: bool,
 }
 
-impl Group {
+impl ServerGroup {
     pub(super) fn new(
         access: &Arc<Access>,
         control: ServerControl,

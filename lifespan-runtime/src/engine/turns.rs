@@ -19,12 +19,14 @@ pub(super) struct Turns {
     fields: Vec<Turn>,
     /// The fields that follow nothing.
     first: Vec<FieldId>,
-    /// The outermost struct, which follows every other field.
+    /// Reaches zero when the outermost struct is up, and so every other field is.
     not_up: Countdown,
+    /// How many fields are in the middle of their start.
     starting: Countdown,
     not_down: Countdown,
     ready: AtomicBool,
-    /// The deadline, and by field the most that is to be done after its release.
+    /// Set when the releases begin: their deadline and, for each field, the heaviest teardown among
+    /// the fields that are released after it.
     releases: OnceLock<(Instant, Vec<Teardown>)>,
 }
 
@@ -42,7 +44,8 @@ impl Turns {
         for (id, field) in plan.iter() {
             field.follows.iter().for_each(|earlier| followers[*earlier].push(id));
         }
-        // A field with no edge on one side waits there for the phase to begin.
+        // At least 1, so that a field with no edge on that side waits for `start_all` or
+        // `release_all`.
         let turn = |(field, followers): (&Field, Vec<FieldId>)| Turn {
             start: Countdown::new(field.follows.len().max(1)),
             skipped_to: Notify::new(),
@@ -84,7 +87,8 @@ impl Turns {
         }
     }
 
-    /// For the struct of an optional mount, whose fields are not all up.
+    /// Wakes the struct of an optional mount although one of its fields has failed, so that it can
+    /// come up absent.
     pub(super) fn skip_to(&self, id: FieldId) {
         self.fields[id].skipped_to.notify_one();
     }
@@ -127,7 +131,8 @@ impl Turns {
         let is_skipped = fields.is_lone_shutdown_hook(id) && !self.was_ready();
         if self.fields[id].owes_release.load(SeqCst) && !is_skipped {
             Teardown::Release
-        } else if field.has_teardown() && fields.store.get(id).is_some_and(|cell| cell.needs_drop())
+        } else if field.may_run_user_drop()
+            && fields.store.get(id).is_some_and(|cell| cell.needs_drop())
         {
             Teardown::Drop
         } else {

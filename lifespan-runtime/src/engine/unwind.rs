@@ -29,7 +29,8 @@ impl<'e> Life<'e> {
         while let Some(successor) = self.record.take_successor() {
             self.take_over(successor);
         }
-        // The attempt has its own clone, if a value was built from these cells.
+        // Let go of the record's hold on the mentions, so that they can be released. If a value was
+        // built from them, its attempt holds them too.
         self.record.state().built_from = Default::default();
         let is_down = self.release_in_turn().await;
         let kept = (!is_down)
@@ -86,14 +87,16 @@ impl<'e> Life<'e> {
     }
 }
 
-/// Releases each when its holder lets go. Those that are free together still go in reverse.
+/// Releases each kept field once its holders let go. Fields that come free together are still
+/// released in reverse order.
 pub(super) async fn release_late(mut kept: Vec<Kept<'_>>) {
     kept.sort_unstable_by_key(|kept| Reverse(kept.life.id));
     while !kept.is_empty() {
         let waits = kept.iter_mut().map(|kept| Box::pin(kept.life.until_free()));
         let (cell, position, _) = select_all(waits).await;
-        // An old value is released in a task of its own. One of a later field goes first, and may
-        // free fields that are to go before this one.
+        // Old values are released by `Discarded`, in tasks of their own. If a later field has such
+        // a release in progress, put the cell back and wait: that release may free other fields,
+        // which must go before this one.
         let mut later = kept[..position].iter();
         if let Some(ended) = later.find_map(|it| it.life.record.discarded.release_in_progress()) {
             let Life { fields, id, .. } = kept[position].life;

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::acquire_task::AcquireTask;
 use super::life::Life;
 use super::limit::Limit;
-use super::record::{Condition, Successor};
+use super::record::{Successor, ValueHealth};
 use super::replace::Triggers;
 use crate::base::time::RAISE_CHECK_TIMEOUT;
 use crate::report::{Action, Problem, Status};
@@ -70,7 +70,7 @@ impl Life<'_> {
             tokio::select! {
                 biased;
                 ended = AcquireTask::helper_ended(&mut self.attempt.task) => {
-                    // No check can vouch for a value whose helper is gone.
+                    // Stop checking a lost value, or a check that passes would mark it as up again.
                     if self.lose(ended) {
                         checks = None;
                     }
@@ -82,9 +82,9 @@ impl Life<'_> {
                     }
                     failures = if self.check(check).await { 0 } else { failures + 1 };
                     if heals && failures == 0 {
-                        self.record.state().condition = Condition::Well;
+                        self.record.state().health = ValueHealth::Well;
                     } else if heals && failures == FAILURES_IN_A_ROW {
-                        self.engine.heal_later(self.id, Condition::FailingChecks);
+                        self.engine.heal_later(self.id, ValueHealth::FailingChecks);
                     }
                     // A round that began meanwhile shares this result.
                     checks.iter_mut().for_each(|(_, rounds)| drop(rounds.try_recv()));
@@ -93,18 +93,19 @@ impl Life<'_> {
         }
     }
 
-    /// A helper has failed, or else returned. Gives whether that was a loss.
+    /// Handles the end of a helper, which failed with `ended` or else returned. Gives whether the
+    /// value counts as lost.
     fn lose(&self, ended: Option<Problem>) -> bool {
         let reporter = &self.fields.reporter;
         let is_stopping = reporter.control.is_stopping();
         // A helper may end with what it serves: a value that was taken, or a producer at the stop.
         let returned = || (!is_stopping && !self.field.taken).then(AcquireTask::returned_early);
         let Some(problem) = ended.or_else(returned) else { return false };
-        let is_news = !is_stopping && self.record.state().condition != Condition::Lost;
-        if self.field.keys.on_error.is_some() && is_news {
+        let is_first_loss = !is_stopping && self.record.state().health != ValueHealth::Lost;
+        if self.field.keys.on_error.is_some() && is_first_loss {
             reporter.setback(self.id, Action::Helper, problem, "acquiring it again");
             self.engine.withdraw(self.id);
-        } else if self.field.optional_in.is_some() && is_news {
+        } else if self.field.optional_in.is_some() && is_first_loss {
             self.set(Status::Degraded);
             reporter.setback(
                 self.id,

@@ -10,6 +10,8 @@ use crate::base::sync::Mutex;
 use crate::plan::Plan;
 use crate::report::{Action, DropCause, Event, Failure, Listener, Phase, Status};
 
+const FAILURES: &str = "lifespan_failures_total";
+
 pub(crate) fn listener(plan: &Plan) -> Listener {
     let shown = plan.paths().into_iter().filter(|(_, shown)| *shown);
     let statuses = Mutex::new(shown.map(|(path, _)| (path, Status::Pending)).collect());
@@ -112,5 +114,3 @@ impl Metrics {
             .increment(failure.problem.count as u64);
     }
 }
-
-const FAILURES: &str = "lifespan_failures_total";

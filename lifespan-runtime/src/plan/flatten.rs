@@ -116,10 +116,12 @@ impl<C> Flattening<C> {
             Kind::PerRequest => (Role::PerRequest, None),
             Kind::Mount(table) => (Role::Mount { child: plan.scopes.len() }, Some(*table)),
         };
-        let (mut keys, taken) = (field.keys, false);
+        let mut keys = field.keys;
         match role {
-            // It is the child's struct that is absent, and so that gets the key.
+            // Move `on_error` from the mount to the child's struct, since that is the value which
+            // can be absent. `add_scope` sets it there.
             Role::Mount { child } if keys.on_error.take().is_some() => optional_in = Some(child),
+            // A task in an optional mount must not stop the whole service.
             Role::Task if optional_in.is_some() && takes.is_empty() => {
                 keys.on_error.get_or_insert(OnError::Restart);
             }
@@ -139,7 +141,7 @@ impl<C> Flattening<C> {
             takes,
             needs,
             follows,
-            taken,
+            taken: false,
             optional_in,
             replaceable,
         };

@@ -44,11 +44,12 @@ pub(crate) struct Scope {
     pub(crate) mount: Option<FieldId>,
     /// The nearest scope, itself included, whose mount has `on_error = degrade`.
     pub(crate) optional: Option<ScopeId>,
-    /// By position in the struct, the field that holds the value there; then the struct's own.
+    /// For each of the struct's fields, the id that holds its value; for a mount, that is the
+    /// child's struct. The last entry holds this struct itself.
     pub(crate) values: Vec<FieldId>,
 }
 
-/// Every edge points to a field with a smaller id.
+/// One node of the graph. Every edge points to a field with a smaller id.
 ///
 /// `pub` only because `Index` on a public type needs it to be; nothing exports it.
 #[allow(unnameable_types, reason = "no public method takes or gives it")]
@@ -66,6 +67,7 @@ pub struct Field {
     pub(crate) needs: Vec<FieldId>,
     /// What starts before it and is released after it: `needs`, and edges that only keep order.
     pub(crate) follows: Vec<FieldId>,
+    /// A later field has it in `take`.
     pub(crate) taken: bool,
     /// The scope that the parent goes on without if this field fails.
     pub(crate) optional_in: Option<ScopeId>,
@@ -143,11 +145,11 @@ impl Index<FieldId> for Plan {
 }
 
 impl Field {
-    /// Whether taking it down can run the user's code.
-    pub(crate) fn has_teardown(&self) -> bool {
+    /// Whether dropping its value can run the user's code.
+    pub(crate) fn may_run_user_drop(&self) -> bool {
         matches!(
             self.role,
-            Role::Input | Role::Resource | Role::Hook | Role::State { has_drop: true, .. }
+            Role::Input | Role::Resource | Role::Hook | Role::State { has_drop: true }
         )
     }
 

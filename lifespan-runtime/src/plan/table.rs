@@ -45,7 +45,7 @@ pub struct Keys {
     pub on_change: Option<OnChange>,
     /// It has `reload`, `reload_every` or `reload_on`.
     pub reloads: bool,
-    /// It has no `release`, `with` or `cx`, so one value is as good as an equal one.
+    /// It is replaceable and has no `release`, `with` or `cx`, so an equal new value is no change.
     pub plain: bool,
     pub once: bool,
     pub stops_early: bool,

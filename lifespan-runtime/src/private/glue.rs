@@ -16,14 +16,14 @@ use crate::report::BoxError;
 use crate::state::{Handle, Lifespan, Origin};
 use crate::step::{Args, Deps, Generation, Given, Output, Steps, Table, Value};
 
-/// What an expression gives, once `?` has had its say.
+/// The result of an expression, whose `?` converts any error to a `BoxError`.
 pub type Fallible<T> = Result<T, BoxError>;
 
 /// Has every function with a bound on a field's type. Generated code names it only through
 /// [`AfterChecks`](super::AfterChecks).
 pub struct Glue;
 
-/// Running an expression. `erase` is one of the functions further down.
+/// Running an expression. `erase` is `unit`, `stored`, `moved` or the like, from the next block.
 impl Glue {
     pub fn ok<T>(value: T) -> Fallible<T> {
         Ok(value)
@@ -70,17 +70,17 @@ impl Glue {
         None
     }
 
-    pub fn shared<T: Send + 'static>(value: T) -> Option<Value> {
+    pub fn stored<T: Send + 'static>(value: T) -> Option<Value> {
         Some(Box::new(value))
     }
 
-    pub fn shared_option<T: Send + 'static>(value: Option<T>) -> Option<Value> {
-        value.and_then(Self::shared)
+    pub fn stored_option<T: Send + 'static>(value: Option<T>) -> Option<Value> {
+        value.and_then(Self::stored)
     }
 
     /// A value that is taken and never borrowed waits in a `Mutex`, so that it need not be `Sync`.
     pub fn moved<T: Send + 'static>(value: T) -> Option<Value> {
-        Self::shared(Mutex::new(value))
+        Self::stored(Mutex::new(value))
     }
 
     pub fn moved_option<T: Send + 'static>(value: Option<T>) -> Option<Value> {

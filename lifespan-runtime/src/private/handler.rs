@@ -58,7 +58,7 @@ impl<S, N, T: OfLifespan> Ours<S, N, T> {
 
     pub fn last(&self) where S: RouterState<Root: Contains<T::State>> {}
 
-    pub fn owner(&self) -> Owner<T::State> { Owner(PhantomData) }
+    pub fn owner(&self) -> OwningStruct<T::State> { OwningStruct(PhantomData) }
 }
 
 #[rustfmt::skip]
@@ -67,14 +67,14 @@ impl<S, T> Foreign<S, T> {
 
     pub fn last<M>(&self) where T: LastArgument<S, M> {}
 
-    pub fn owner(&self) -> NoOwner { NoOwner }
+    pub fn owner(&self) -> NoOwningStruct { NoOwningStruct }
 }
 
-/// The struct of the handler's first extractor of a field.
-pub struct Owner<A>(PhantomData<A>);
-pub struct NoOwner;
+/// The `#[lifespan]` struct to which the handler's first extractor of a field belongs.
+pub struct OwningStruct<A>(PhantomData<A>);
+pub struct NoOwningStruct;
 
-impl<A> Owner<A> {
+impl<A> OwningStruct<A> {
     pub fn or<O>(self, _: O) -> Self {
         self
     }
@@ -91,7 +91,7 @@ impl<A> Owner<A> {
     }
 }
 
-impl NoOwner {
+impl NoOwningStruct {
     pub fn or<O>(self, other: O) -> O {
         other
     }

@@ -1,7 +1,8 @@
 //! How the user's struct holds its fields.
 //!
-//! Each holder is `Send + Sync` whatever it holds, and only making one asks that of the value. So
-//! a field that is not leaves the struct a lifespan, and is reported once, by the gate.
+//! Each holder is `Send + Sync` whatever it holds; only making one needs the value to be. So the
+//! struct still implements `Lifespan` if a field is not `Send`, and
+//! [`type_checks`](super::type_checks) reports that field once.
 
 use std::fmt;
 use std::marker::PhantomData;

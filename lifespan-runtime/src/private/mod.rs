@@ -29,7 +29,6 @@ pub use self::type_checks::{AfterChecks, Check};
 pub use crate::per_request::RequestHead;
 pub use crate::plan::{Declared, Keys, Kind, OnChange, OnError};
 pub use crate::process::main::{Flavor, MainOutput, main};
-pub use crate::state::{Contains, Exclusive, MountKey, RequestKey};
 pub use crate::step::{Args, Code, Deps, Given, Options, Output, Release, Steps, Table, Value};
 pub use crate::{__builder_methods as builder_methods, __extract as extract, __if_axum as if_axum};
 
@@ -42,7 +41,7 @@ impl<T> Same for T {
     type This = T;
 }
 
-/// What a key asks of its field's value, as one word.
+/// `Send + Sync + 'static` as one word, for the bound on `Key::Value` in generated impls.
 pub trait Shared: Send + Sync + 'static {}
 
 impl<T: Send + Sync + 'static> Shared for T {}

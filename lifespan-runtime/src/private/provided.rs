@@ -66,7 +66,7 @@ impl Glue {
                     let provider = make(deps, args).await?;
                     let value = provider.acquire(&cx).await?;
                     deps.keep_provider(Arc::new(provider));
-                    Ok(Self::shared(value))
+                    Ok(Self::stored(value))
                 })
             }),
             blocks,
@@ -101,7 +101,7 @@ impl Glue {
                         },
                     };
                     deps.keep_provider(Arc::new(provider));
-                    Ok(Self::shared(value))
+                    Ok(Self::stored(value))
                 })
             }),
             blocks: false,

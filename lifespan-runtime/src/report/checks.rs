@@ -15,7 +15,7 @@ const FRESH_FOR: Duration = Duration::from_millis(500);
 /// goes on, and until it ends its field has the status of the last one.
 const PATIENCE: Duration = Duration::from_millis(750);
 
-/// A field drops this when it has run its check. The round is over when every field has.
+/// Each field drops its clone when it has run its check. The round is over when all are dropped.
 pub(crate) type Participation = watch::Receiver<()>;
 
 #[derive(Default)]

@@ -21,7 +21,8 @@ pub(crate) enum Cause {
 pub(crate) struct Signal {
     pub(crate) name: &'static str,
     pub(crate) number: u8,
-    /// It is meant to end the process, and a repeat says nothing new. Only Ctrl-C is different.
+    /// The signal is meant to end the process, so a second one does not hurry the stop. False only
+    /// for Ctrl-C.
     pub(crate) terminates: bool,
 }
 

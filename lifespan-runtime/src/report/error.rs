@@ -13,8 +13,8 @@ thread_local! {
 }
 
 /// Calls `print`, which writes the error of `main` to stderr, and gives the exit code of the
-/// [`Error`] in it. Not every wrapper can be downcast, but each prints what it wraps. The report
-/// leaves out the failures that stderr already has.
+/// [`Error`] in it. A wrapper around an [`Error`] cannot always be downcast, but it does print it,
+/// so `Display` records the code. `Display` also leaves out the failures that stderr already has.
 pub(crate) fn printing(print: impl FnOnce()) -> Option<u8> {
     PRINTING.set(Some(None));
     print();

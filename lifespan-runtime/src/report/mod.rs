@@ -8,14 +8,16 @@ mod failures;
 mod health;
 mod problem;
 mod reporter;
+mod returned;
 
 pub(crate) use self::control::{Cause, Control, Signal};
 pub(crate) use self::error::printing;
 pub use self::error::{Action, BoxError, Error, Failure, FailureKind};
 pub use self::event::{DropCause, Event};
 pub use self::health::{Health, Phase, Status};
-pub(crate) use self::problem::{Problem, error_in};
-pub(crate) use self::reporter::{Flag, Listener, Reporter};
+pub(crate) use self::problem::Problem;
+pub(crate) use self::reporter::{Listener, Reporter, Stale};
+pub(crate) use self::returned::error_in;
 
 /// A field's position in declaration order, with the fields of each mount after that mount.
 pub(crate) type FieldId = usize;

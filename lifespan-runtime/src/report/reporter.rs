@@ -13,7 +13,7 @@ use crate::base::sync::Mutex;
 pub(crate) type Listener = Box<dyn Fn(Event<'_>) + Send + Sync>;
 
 pub(crate) struct Reporter {
-    /// That of the outermost struct.
+    /// The name of the outermost struct.
     pub(crate) name: &'static str,
     /// By field, its path and whether health shows it.
     fields: Vec<(String, bool)>,
@@ -35,9 +35,9 @@ struct State {
     unread: bool,
 }
 
-/// Why a field that is up shows as degraded.
+/// Why a field's value is older than it should be. While it is up, it then shows as degraded.
 #[derive(Clone, Copy)]
-pub(crate) enum Flag {
+pub(crate) enum Stale {
     ReloadFailed,
     /// Something that it was built from has changed.
     Outdated,
@@ -46,13 +46,13 @@ pub(crate) enum Flag {
 #[derive(Clone, Copy)]
 struct FieldStatus {
     own: Status,
-    /// By [`Flag`].
-    flags: [bool; 2],
+    /// Indexed by [`Stale`].
+    stale: [bool; 2],
 }
 
 impl FieldStatus {
     fn shown(self) -> Status {
-        if self.own == Status::Up && self.flags.contains(&true) {
+        if self.own == Status::Up && self.stale.contains(&true) {
             Status::Degraded
         } else {
             self.own
@@ -69,7 +69,7 @@ impl Reporter {
     ) -> Self {
         let state = Mutex::new(State {
             phase: Phase::Starting,
-            statuses: vec![FieldStatus { own: Status::Pending, flags: [false; 2] }; fields.len()],
+            statuses: vec![FieldStatus { own: Status::Pending, stale: [false; 2] }; fields.len()],
             times: vec![TaskTimes::default(); fields.len()],
             failures: Failures::default(),
             error_of_the_body: None,
@@ -112,7 +112,7 @@ impl Reporter {
         }
     }
 
-    /// Without regard to flags.
+    /// The status that was set, even if the field is [`Stale`].
     pub(crate) fn status(&self, field: FieldId) -> Status {
         self.state.lock().statuses[field].own
     }
@@ -125,16 +125,15 @@ impl Reporter {
         self.update(field, |status| status.own = to);
     }
 
-    /// Gives whether the flag was raised before.
-    pub(crate) fn flag(&self, field: FieldId, flag: Flag, raised: bool) -> bool {
-        self.update(field, |status| std::mem::replace(&mut status.flags[flag as usize], raised))
+    /// Gives whether the field was already stale for this reason.
+    pub(crate) fn set_stale(&self, field: FieldId, reason: Stale, is_stale: bool) -> bool {
+        self.update(field, |status| std::mem::replace(&mut status.stale[reason as usize], is_stale))
     }
 
     /// For a field with `on_change = keep`, given a mention of it that has `changed`.
     pub(crate) fn set_outdated(&self, field: FieldId, changed: Option<FieldId>) {
-        if let (false, Some(changed)) =
-            (self.flag(field, Flag::Outdated, changed.is_some()), changed)
-        {
+        let was_outdated = self.set_stale(field, Stale::Outdated, changed.is_some());
+        if let Some(changed) = changed.filter(|_| !was_outdated) {
             self.emit(Event::Outdated { field: self.path(field), changed: self.path(changed) });
         }
     }
@@ -180,7 +179,7 @@ impl Reporter {
             .iter()
             .enumerate()
             .filter(|(_, it)| it.last_success.or(it.next_run).is_some());
-        // The supervisor may not have had its turn since the stop was asked for.
+        // Readiness must fail as soon as a stop is asked for, even before the engine has noticed.
         let is_late = state.phase == Phase::Ready && self.control.is_stopping();
         Health {
             phase: if is_late { Phase::Draining } else { state.phase },
@@ -243,7 +242,8 @@ impl Reporter {
         std::mem::take(&mut state.failures).list
     }
 
-    /// No error will carry the failures that are left, or those still to come.
+    /// Call it when no caller is left to get the run's `Error`. Failures that the log may have
+    /// missed then go to stderr.
     pub(crate) fn nobody_waits(&self) {
         self.state.lock().unread = true;
         self.take_failures().iter().for_each(show_if_unlogged);

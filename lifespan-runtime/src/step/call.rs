@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use super::{Args, Code, Deps, Release, Value};
 use crate::base::thread;
+use crate::base::time::is_clock_paused;
 use crate::report::{BoxError, Problem};
 
 pub(crate) type Called = Result<Option<Value>, Problem>;
@@ -22,8 +23,9 @@ pub(crate) async fn call(code: Code, deps: Deps, args: Args<'static>) -> Called 
     }
 }
 
-/// Runs a release until it ends or, unless it is on a thread, `cancel` resolves. Also gives what is
-/// left of it, which owns the value unless the expression moved it.
+/// Runs a release until it ends or, unless it is on a thread, until `cancel` resolves. Also gives
+/// the release's future. That still owns the value, unless the expression moved it, so the caller
+/// chooses where the value is dropped.
 pub(crate) async fn call_release(
     release: Release,
     deps: Deps,
@@ -92,7 +94,8 @@ pub(crate) async fn on_thread<T: Send + 'static>(
         let _runtime = runtime.enter();
         let entered = span.entered();
         let result = Problem::flatten(catch_unwind(AssertUnwindSafe(work)));
-        // A span ends with its last holder, and the next release may be the flush of telemetry.
+        // Close the span before the result is sent. Otherwise the next release, which may flush
+        // telemetry, could run while this step's span is still open.
         drop(entered);
         let _ = sender.send(result);
     };
@@ -109,13 +112,4 @@ fn hold_paused_clock(runtime: &runtime::Handle) -> Option<std::sync::mpsc::Sende
         runtime.spawn_blocking(move || dropped.recv_timeout(Duration::from_secs(5)));
         guard
     })
-}
-
-/// tokio has no call for this. Its clock is paused if it stands still while the real one moves.
-pub(crate) fn is_clock_paused() -> bool {
-    let (before, real) = (tokio::time::Instant::now(), std::time::Instant::now());
-    while real.elapsed().is_zero() {
-        std::hint::spin_loop();
-    }
-    before.elapsed().is_zero()
 }

@@ -23,7 +23,8 @@ pub trait Cell: Any + Send + Sync {
     fn is_empty(&self) -> bool;
     /// Whether there is a value whose drop runs code.
     fn needs_drop(&self) -> bool;
-    /// Lets the handles that hold this empty cell see the value that has arrived in `next`.
+    /// Links this empty cell to the cell of a value that has arrived since. A handle that was taken
+    /// while the field was absent then finds it, through [`Stored::or_arrived`].
     fn lead_to(&self, next: Arc<dyn Cell>);
 }
 

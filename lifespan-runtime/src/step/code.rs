@@ -38,7 +38,7 @@ pub struct Steps {
     pub claim: Option<Code>,
     /// `on_drain`.
     pub drain: Option<Code>,
-    /// Ends in [`Args::reload_on`].
+    /// Evaluates `reload_on`, and gives the stream to [`Args::reload_on`].
     pub reload_on: Option<Code>,
     /// For plain data: whether an old and a new value, each alone in its [`Deps`], are equal.
     pub equal: Option<fn(&Deps, &Deps) -> bool>,
@@ -77,16 +77,17 @@ pub enum Code {
     Blocking(fn(&Deps, Args<'static>) -> Output),
 }
 
-/// A release. It binds its own value before it moves [`Deps`] into a local, so that a drop which
-/// blocks no longer holds other fields, and it ends in [`Args::finish`].
+/// A release. The generated future binds the value before it moves [`Deps`] into a local, so
+/// [`Deps`] is dropped first, and a `Drop` of the value that blocks holds up no other field. The
+/// future ends in [`Args::finish`].
 #[derive(Clone, Copy)]
 pub enum Release {
     Async(fn(Deps, Args<'static>) -> BoxFuture<'static, ()>),
-    /// It gets there in one poll, which is given a thread.
+    /// The future reaches [`Args::finish`] in its first poll, which runs on a thread of its own.
     Blocking(fn(Deps, Args<'static>) -> BoxFuture<'static, ()>),
 }
 
-/// The keys that are evaluated once, at the field's turn.
+/// The values of `when`, the timeouts and the other settings, evaluated before the field starts.
 #[derive(Clone, Default)]
 pub struct Options {
     /// `when` was false.

@@ -71,7 +71,8 @@ impl Deps {
         self
     }
 
-    pub(crate) fn with_own(mut self, cell: Option<Arc<dyn Cell>>) -> Self {
+    /// Adds a cell after those of the mentions.
+    pub(crate) fn with_cell(mut self, cell: Option<Arc<dyn Cell>>) -> Self {
         self.cells.push(cell);
         self
     }

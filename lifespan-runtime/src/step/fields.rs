@@ -13,7 +13,7 @@ use crate::report::{Action, FieldId, Reporter};
 
 pub(crate) struct Fields {
     pub(crate) plan: Arc<Plan>,
-    /// By field, as is the next.
+    /// Indexed by field, as are `options` and `revised_options`.
     pub(crate) steps: Vec<Steps>,
     /// Set at the field's turn, unless it is overridden or in a struct that is switched off.
     pub(crate) options: Box<[OnceLock<Options>]>,
@@ -37,7 +37,7 @@ impl Fields {
         Arc::new(Self { plan, steps, options, revised_options, step_timeout, store, reporter })
     }
 
-    /// Those of the field's current value, or the defaults until they have been evaluated.
+    /// The options of the field's current value, or the defaults until they have been evaluated.
     pub(crate) fn options(&self, field: FieldId) -> Options {
         let revised = self.revised_options[field].lock().as_deref().cloned();
         revised.or_else(|| self.options[field].get().cloned()).unwrap_or_default()
@@ -49,7 +49,7 @@ impl Fields {
         }
     }
 
-    /// The field's own, or else that of the nearest mount around it which has one.
+    /// The field's `retry`, or else that of the nearest mount around it which has one.
     pub(crate) fn retry(&self, field: FieldId) -> Retry {
         let mount = |id: &FieldId| self.plan.scopes[self.plan[*id].scope].mount;
         // What a field takes is gone after one attempt.
@@ -64,7 +64,8 @@ impl Fields {
         self.mentions_where(field, overlay, |_| true)
     }
 
-    /// The same for code that may run after a later field has taken one of them.
+    /// Like [`Self::mentions`], but without the fields that a later field takes. Holding their
+    /// cells would keep the taker waiting.
     pub(crate) fn lasting_mentions(&self, field: FieldId, overlay: &Overlay) -> Deps {
         self.mentions_where(field, overlay, |mention| !self.plan[mention].taken)
     }
@@ -85,7 +86,9 @@ impl Fields {
         let field = &self.plan[id];
         let mut cells = self.store.get_all(&field.mentions, overlay);
         for (cell, &mention) in cells.iter_mut().zip(&field.mentions) {
-            // An empty cell will lead to the value that arrives. Only a struct is to keep that up.
+            // The empty cell of an absent field is later linked to the value that arrives
+            // (`Cell::lead_to`). Whoever holds it would delay that value's release, so only the
+            // struct does.
             let will_lead_on =
                 self.plan[mention].degrades() && !matches!(field.role, Role::State { .. });
             cell.take_if(|cell| !is_wanted(mention) || (will_lead_on && cell.is_empty()));
@@ -93,13 +96,14 @@ impl Fields {
         Deps::new(id, cells, StoreGuard::new(&self.store))
     }
 
-    /// Keeps up whatever a field depends on.
+    /// The cells of all that the field depends on. None of them is released while this is held.
     pub(crate) fn needs(&self, field: FieldId) -> Deps {
         self.needs_with(field, &[])
     }
 
-    /// The same for a field that is kept past its turn. A value holds the replaceable ones that it
-    /// was built from, so their successors can go. Only a hook will look at the current ones.
+    /// Like [`Self::needs`], for a field that is still in use after its turn to be released. It
+    /// leaves out replaceable mentions, because the field's value already holds the old cells that
+    /// it was built from. A hook has no value, and its `on_shutdown` needs the current ones.
     pub(crate) fn needs_when_kept(&self, id: FieldId) -> Deps {
         let (field, mut needs) = (&self.plan[id], self.needs(id));
         for (cell, need) in needs.cells.iter_mut().zip(&field.needs) {

@@ -12,12 +12,9 @@ mod retry;
 mod store;
 mod task;
 
-#[cfg(feature = "testing")]
-pub(crate) use self::call::is_clock_paused;
 pub(crate) use self::call::{Called, call, call_release, caught, drop_caught, on_thread, until};
-pub(crate) use self::cell::Stored;
-pub(crate) use self::cell::unbox;
 pub use self::cell::{Cell, Value, empty_cell};
+pub(crate) use self::cell::{Stored, unbox};
 pub use self::claim::Claim;
 pub use self::code::{Args, Code, Given, Options, Output, Release, Steps, Table};
 pub(crate) use self::cx::Attachment;

@@ -10,12 +10,14 @@ use crate::base::sync::Mutex;
 use crate::plan::Plan;
 use crate::report::FieldId;
 
-/// By field, a cell that stands in for the store's. Fields past its end have none.
+/// New cells that a replacement has not published yet, indexed by field. Each is used in place of
+/// the store's. The slice may be shorter than the plan.
 pub(crate) type Overlay = [Option<Arc<dyn Cell>>];
 
 pub(crate) struct Store {
     pub(super) plan: Arc<Plan>,
     current: Mutex<Current>,
+    /// Notified whenever a [`StoreGuard`] is dropped, since a cell may then be free.
     let_go: Notify,
     published: Notify,
 }
@@ -57,7 +59,8 @@ impl Store {
         let _replaced = self.current.lock().fields[field].cell.replace(cell);
     }
 
-    /// Keep the clone beside a [`StoreGuard`], unless it is dropped right away.
+    /// Hold a [`StoreGuard`] for as long as the clone, unless it is dropped right away. Otherwise
+    /// [`Self::remove`] would not wake when the clone goes.
     pub(crate) fn get(&self, field: FieldId) -> Option<Arc<dyn Cell>> {
         self.current.lock().fields[field].cell.clone()
     }
@@ -112,7 +115,8 @@ impl Store {
         lost.into_iter().for_each(|field| current.fields[field].is_lost = true);
     }
 
-    /// Wakes those who wait for a change. Call it once links give the new generation too.
+    /// Wakes the callers of [`Self::replaced`]. Call it only once links give the new generation, or
+    /// they would look and find the old one.
     pub(crate) fn announce(&self) {
         self.published.notify_waiters();
     }
@@ -142,7 +146,7 @@ impl Store {
 
 async fn retry_on<T>(news: &Notify, mut attempt: impl FnMut() -> Option<T>) -> T {
     loop {
-        // Made first, so that news that come during the attempt are not missed.
+        // Subscribe first, or a notification that comes during `attempt` would be missed.
         let news = pin!(news.notified());
         match attempt() {
             Some(done) => return done,

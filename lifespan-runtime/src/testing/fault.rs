@@ -43,8 +43,9 @@ pub trait Inject<A: Lifespan>: Into<Builder<A>> {
     ///
     /// `step` is a field's name, or its path in a mounted child: `billing.db`. `action` is
     /// [`Acquire`](Action::Acquire), [`Check`](Action::Check), [`Run`](Action::Run),
-    /// [`Drain`](Action::Drain) or [`Release`](Action::Release). The step's other keys, such as `retry` and `timeout`, apply as
-    /// they would to a real fault, and a value whose release is replaced is still dropped.
+    /// [`Drain`](Action::Drain) or [`Release`](Action::Release). The step's other keys, such as
+    /// `retry` and `timeout`, apply as they would to a real fault, and a value whose release is
+    /// replaced is still dropped.
     ///
     /// # Panics
     ///
@@ -139,7 +140,8 @@ impl Fault {
             Action::Release => steps.release = Some(release),
             _ => steps.start = Some(code),
         }
-        // A task that is simply cancelled at its turn would not be hanging.
+        // The stop cancels a task that does not mention `stop` at once, so its hang would go
+        // unnoticed.
         field.keys.mentions_stop |= action == Action::Run;
     }
 

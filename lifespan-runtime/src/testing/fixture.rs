@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use super::runtime::Entered;
 use crate::base::output::to_stderr;
+use crate::base::time::is_clock_paused;
 use crate::builder::{Builder, Running};
 use crate::state::Lifespan;
-use crate::step::is_clock_paused;
 
 /// How long the last user of a shared lifespan waits for another test, before it releases it.
 const LINGER: Duration = Duration::from_millis(100);

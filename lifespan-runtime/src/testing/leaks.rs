@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-use crate::step::is_clock_paused;
+use crate::base::time::is_clock_paused;
 
 /// How long a task may take to end after the teardown, as a pool's own do once it is closed.
 pub(super) const GRACE: Duration = Duration::from_secs(1);

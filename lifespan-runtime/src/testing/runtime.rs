@@ -16,7 +16,7 @@ use futures_util::FutureExt;
 use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
 use tokio::sync::{oneshot, watch};
 
-use crate::step::is_clock_paused;
+use crate::base::time::is_clock_paused;
 
 /// How long a paused runtime waits for the test to fall idle, before it looks for work again.
 const PATIENCE: Duration = Duration::from_millis(5);

@@ -2,24 +2,16 @@
 
 use syn::Ident;
 
-use crate::declaration::language::{Choice, Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Supplied};
 use crate::declaration::model::{ChildCheck, Declaration, Field, KeyValue, Property, Target};
 use crate::declaration::types;
-use crate::errors::{Errors, mistake};
+use crate::errors::mistake;
 
-pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
-    for index in 0..declaration.fields.len() {
-        let field = &declaration.fields[index];
-        if field.broken {
-            continue;
-        }
-        let checked = check_has_effect(declaration, field)
-            .and_then(|()| check_is_given(&declaration.fields, field));
-        match errors.keep(checked) {
-            Some(checks) => declaration.fields[index].relations.child_checks = checks,
-            None => declaration.fields[index].broken = true,
-        }
-    }
+pub fn check(declaration: &mut Declaration, index: usize) -> syn::Result<()> {
+    let field = &declaration.fields[index];
+    check_has_effect(declaration, field)?;
+    declaration.fields[index].relations.child_checks = check_is_given(&declaration.fields, field)?;
+    Ok(())
 }
 
 /// Gives the checks that are left to rustc, because they depend on a mounted child.
@@ -66,7 +58,7 @@ fn check_is_given(fields: &[Field], field: &Field) -> syn::Result<Vec<ChildCheck
 /// The `app` of an endless task, which would hold the first value of every field until the stop.
 fn lasting_app(field: &Field) -> Option<&Ident> {
     let run = field.expression(Key::Run).filter(|_| field.is_endless_task())?;
-    run.binding(Target::Provided(Provided::App))
+    run.binding(Target::Supplied(Supplied::App))
 }
 
 fn needs_choice(field: &Field, mention: &Ident, why: &str) -> syn::Error {

@@ -2,7 +2,7 @@
 
 use proc_macro2::Ident;
 
-use crate::declaration::language::{Choice, Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Supplied};
 use crate::declaration::model::Field;
 use crate::declaration::types;
 use crate::errors::{mistake, written};
@@ -161,7 +161,7 @@ fn check_blocking(field: &Field) -> syn::Result<()> {
 /// A task that does not watch `stop` is cancelled at the stop. That is impossible for a `blocking`
 /// task, and loses data for a task with `take`. A task that is rebuilt is ended through `stop` too.
 pub fn check_stop(field: &Field) -> syn::Result<()> {
-    if field.kind != Kind::Task || field.uses(Provided::Stop) || field.schedule().is_some() {
+    if field.kind != Kind::Task || field.uses(Supplied::Stop) || field.schedule().is_some() {
         return Ok(());
     }
     if let Some(blocking) = field.key_value(Key::Blocking) {

@@ -4,19 +4,10 @@ use syn::Type;
 
 use crate::declaration::language::Key;
 use crate::declaration::model::{Declaration, Field};
-use crate::errors::{Errors, mistake, written};
+use crate::errors::{mistake, written};
 use crate::tokens::bare;
 
-pub fn check(declaration: &mut Declaration, errors: &mut Errors) {
-    for index in 0..declaration.fields.len() {
-        if !declaration.fields[index].broken {
-            declaration.fields[index].broken =
-                errors.keep(check_field(declaration, index)).is_none();
-        }
-    }
-}
-
-fn check_field(declaration: &Declaration, index: usize) -> syn::Result<()> {
+pub fn check(declaration: &Declaration, index: usize) -> syn::Result<()> {
     let field = &declaration.fields[index];
     let Some(from_ref) = field.key_value(Key::FromRef) else { return Ok(()) };
     let (name, ty) = (field.label(), written(bare(&field.ty)));

@@ -4,7 +4,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 
 use super::Indices;
-use crate::declaration::language::{Choice, Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Supplied};
 use crate::declaration::model::{Binding, Field, KeyValue, Name, ParsedValue, Target};
 use crate::errors::{mistake, nearest};
 
@@ -87,8 +87,8 @@ impl Resolver<'_> {
     fn target(&self, Name { ident, is_variable, .. }: &Name) -> syn::Result<Option<Target>> {
         let word = ident.unraw().to_string();
         let as_field = self.indices.get(&word).map(|&found| self.as_field(ident, found));
-        let as_provided = Provided::named(&word).map(|name| self.as_provided(ident, name));
-        match (as_field, as_provided) {
+        let as_supplied = Supplied::named(&word).map(|name| self.as_supplied(ident, name));
+        match (as_field, as_supplied) {
             (Some(Ok(_)), Some(Ok(_))) => Err(mistake(
                 ident,
                 format!(
@@ -108,32 +108,32 @@ impl Resolver<'_> {
         }
     }
 
-    fn as_provided(&self, ident: &Ident, name: Provided) -> syn::Result<Target> {
+    fn as_supplied(&self, ident: &Ident, name: Supplied) -> syn::Result<Target> {
         let (kind, key) = name.home();
-        let is_for_provider = name == Provided::Request && self.key_value.key == Key::With;
+        let is_for_provider = name == Supplied::Request && self.key_value.key == Key::With;
         if self.field().kind == kind && (self.key_value.key == key || is_for_provider) {
-            return Ok(Target::Provided(name));
+            return Ok(Target::Supplied(name));
         }
         let help = match (name, self.field().kind, self.key_value.key) {
-            (Provided::Stop, Kind::Resource, Key::Acquire) => {
+            (Supplied::Stop, Kind::Resource, Key::Acquire) => {
                 "a helper started with `cx.spawn(..)` can wait for `cx.stop()`"
             }
-            (Provided::Stop, ..) => "move work that runs until the stop into a `#[task(run = ..)]`",
-            (Provided::App, ..) => {
+            (Supplied::Stop, ..) => "move work that runs until the stop into a `#[task(run = ..)]`",
+            (Supplied::App, ..) => {
                 "mention the fields that you need by name; they must be above this one"
             }
-            (Provided::Cx, Kind::Resource, Key::With) => {
+            (Supplied::Cx, Kind::Resource, Key::With) => {
                 "the provider's own `acquire` is given `cx`"
             }
-            (Provided::Cx, Kind::Task, _) => "start tracked work with `Handle::spawn(&app, ..)`",
-            (Provided::Cx, ..) => "move the helper or the clean-up into a resource's `acquire`",
-            (Provided::Request, Kind::PerRequest, _) => {
+            (Supplied::Cx, Kind::Task, _) => "start tracked work with `Handle::spawn(&app, ..)`",
+            (Supplied::Cx, ..) => "move the helper or the clean-up into a resource's `acquire`",
+            (Supplied::Request, Kind::PerRequest, _) => {
                 "copy what you need into the value, in `acquire`"
             }
-            (Provided::Request, ..) => {
+            (Supplied::Request, ..) => {
                 "for a value that is made for each request, use `#[per_request]`"
             }
-            (Provided::Outcome, ..) => {
+            (Supplied::Outcome, ..) => {
                 "remove it here; to commit or roll back with each request, use `#[per_request]`"
             }
         };

@@ -21,24 +21,23 @@ pub fn declaration(declaration: &mut Declaration, errors: &mut Errors) {
     ownership::check(declaration, errors);
     collisions::remove_repeated_fields(&mut declaration.fields, errors);
 
-    let fields = &mut declaration.fields[..];
-    let indices: Indices = fields.iter().map(Field::label).zip(0..).collect();
+    let indices: Indices = declaration.fields.iter().map(Field::label).zip(0..).collect();
     // A pass sees what the passes before it found out about every field.
-    let mut pass = |check: fn(&mut [Field], usize, &Indices) -> syn::Result<()>| {
-        for index in 0..fields.len() {
-            if !fields[index].broken {
-                fields[index].broken = errors.keep(check(fields, index, &indices)).is_none();
+    let mut pass = |check: &dyn Fn(&mut Declaration, usize) -> syn::Result<()>| {
+        for index in 0..declaration.fields.len() {
+            if !declaration.fields[index].broken {
+                declaration.fields[index].broken = errors.keep(check(declaration, index)).is_none();
             }
         }
     };
-    pass(|fields, index, _| schedules::check(&fields[index]));
-    pass(|fields, index, _| combinations::check(&fields[index]));
-    pass(lists::resolve);
-    pass(|fields, index, _| lists::check_taken(fields, index));
-    pass(mentions::resolve);
-    pass(|fields, index, _| combinations::check_stop(&fields[index]));
+    pass(&|it, index| schedules::check(&it.fields[index]));
+    pass(&|it, index| combinations::check(&it.fields[index]));
+    pass(&|it, index| lists::resolve(&mut it.fields, index, &indices));
+    pass(&|it, index| lists::check_taken(&it.fields, index));
+    pass(&|it, index| mentions::resolve(&mut it.fields, index, &indices));
+    pass(&|it, index| combinations::check_stop(&it.fields[index]));
+    pass(&changes::check);
+    pass(&|it, index| from_ref::check(it, index));
 
-    changes::check(declaration, errors);
-    from_ref::check(declaration, errors);
     collisions::check(declaration, errors);
 }

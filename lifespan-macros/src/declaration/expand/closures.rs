@@ -8,12 +8,12 @@ use quote::{ToTokens, format_ident, quote_spanned};
 use syn::Ident;
 
 use super::{Expander, NamesAtField, lint_levels, literal, number};
-use crate::declaration::language::{Key, Kind, Provided};
+use crate::declaration::language::{Key, Kind, Supplied};
 use crate::declaration::model::{
     Binding, Ending, Expression, Field, KeyValue, ParsedValue, Target,
 };
 use crate::runtime::{RuntimePath, ends, generated};
-use crate::tokens::{has_symbol, has_word};
+use crate::tokens::{contains_word, has_symbol};
 
 /// The calls that give the field's `Draft` its closures.
 pub fn setters(expander: &Expander, field: &Field) -> impl Iterator<Item = TokenStream> {
@@ -45,8 +45,8 @@ pub fn provider_function(expander: &Expander, field: &Field) -> Option<TokenStre
 /// The function of `Glue` that turns a value of the field into what the engine stores.
 pub fn erase(field: &Field, from_option: bool, span: Span) -> Ident {
     let function = match (field.is_only_moved(), from_option) {
-        (false, false) => "shared",
-        (false, true) => "shared_option",
+        (false, false) => "stored",
+        (false, true) => "stored_option",
         (true, false) => "moved",
         (true, true) => "moved_option",
     };
@@ -101,7 +101,7 @@ fn options(expander: &Expander, field: &Field) -> Option<TokenStream> {
         if !__options.off { #(#settings)* }
         #glue::ok(__options)
     };
-    Some(all.setter("options", false, "shared", body))
+    Some(all.setter("options", false, "stored", body))
 }
 
 /// One expression of one field.
@@ -207,7 +207,7 @@ impl<'a> Closure<'a> {
             #bindings let __value = #value;
             #private::expect::claim(&#store, &mut __args).await
         };
-        self.setter("claim", false, "shared", body)
+        self.setter("claim", false, "stored", body)
     }
 
     fn drain(&self) -> TokenStream {
@@ -278,7 +278,7 @@ impl<'a> Closure<'a> {
         quote_spanned!(*span=> .#slot(|borrowed_fields, mut __args| #glue::future #arguments))
     }
 
-    /// The `let`s for the earlier fields and the provided names that the expression uses.
+    /// The `let`s for the earlier fields and the supplied names that the expression uses.
     fn bindings(&self) -> TokenStream {
         let (span, fields) = (self.span, &self.expander.declaration.fields);
         let bind = |Binding { ident: name, target }: &Binding| {
@@ -293,17 +293,17 @@ impl<'a> Closure<'a> {
                         earlier.optional().is_some(),
                     ));
                 }
-                Target::Provided(Provided::Stop) => {
+                Target::Supplied(Supplied::Stop) => {
                     return Some(quote_spanned! {span=>
                         let mut #name = __args.stop(); let _ = &mut #name;
                     });
                 }
-                Target::Provided(Provided::Cx) => quote_spanned!(span=> &__args.cx()),
-                Target::Provided(Provided::App) => {
+                Target::Supplied(Supplied::Cx) => quote_spanned!(span=> &__args.cx()),
+                Target::Supplied(Supplied::App) => {
                     quote_spanned!(span=> __args.app::<Self>(borrowed_fields))
                 }
-                Target::Provided(Provided::Request) => quote_spanned!(span=> &*__args.request()),
-                Target::Provided(Provided::Outcome) => quote_spanned!(span=> __args.outcome()),
+                Target::Supplied(Supplied::Request) => quote_spanned!(span=> &*__args.request()),
+                Target::Supplied(Supplied::Outcome) => quote_spanned!(span=> __args.outcome()),
                 Target::Suggested(index) => {
                     let (name, ty) = (declared_at(name, &fields[index]), &fields[index].ty);
                     return Some(quote_spanned! {span=>
@@ -406,7 +406,7 @@ impl<'a> Closure<'a> {
         let Self { span, private, glue, .. } = self;
         let (value, ty) = (self.reachable(), ty.unwrap_or_else(|| quote_spanned!(*span=> _)));
         if !self.expression.bails {
-            if !has_word(&value, &|word| word == "return") {
+            if !contains_word(&value, "return") {
                 return value;
             }
             // rustc infers an async block's type from its first `return`, so ours comes first.

@@ -107,7 +107,7 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
     let (ty, field_lints) = (field.value_type(), lint_levels(&field.attributes));
     let (key_trait, bound) = match field.kind {
         Kind::PerRequest => (
-            quote_spanned!(span=> #private::RequestKey),
+            quote_spanned!(span=> #root::RequestKey),
             quote_spanned!(span=> ::core::marker::Send + 'static),
         ),
         _ => (quote_spanned!(span=> #root::Key), quote_spanned!(span=> #private::Shared)),
@@ -124,14 +124,14 @@ fn key_impls(expander: &Expander, module: &Ident, index: usize, field: &Field) -
         let scope = scope(expander, index);
         quote_spanned! {span=>
             #lints #field_lints
-            impl<#parameters> #private::MountKey for #key
+            impl<#parameters> #root::MountKey for #key
             where #predicates for<'any> #ty: #root::Lifespan { #scope }
         }
     });
     let exclusive = (field.kind == Kind::PerRequest && !field.has(Key::Shared)).then(|| {
         quote_spanned! {span=>
             #lints #field_lints
-            impl<#parameters> #private::Exclusive for #key where #predicates {}
+            impl<#parameters> #root::Exclusive for #key where #predicates {}
         }
     });
     // A public impl cannot name a private type as an associated type, but it can equate a
@@ -158,9 +158,9 @@ fn scope(expander: &Expander, index: usize) -> TokenStream {
 
 /// `Contains` for the struct itself, and for each type that it mounts exactly once.
 fn containment(expander: &Expander) -> TokenStream {
-    let Expander { span, private, this, .. } = expander;
+    let Expander { span, root, this, .. } = expander;
     let contains = |child: &TokenStream, scope| {
-        expander.implement(quote_spanned!(*span=> #private::Contains<#child> for #this), scope)
+        expander.implement(quote_spanned!(*span=> #root::Contains<#child> for #this), scope)
     };
     let mounts: Vec<_> = expander.fields().filter(|(_, field)| field.kind == Kind::Mount).collect();
     let unique = mounts.iter().filter(|(index, field)| {

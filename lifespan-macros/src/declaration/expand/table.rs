@@ -12,7 +12,7 @@ use syn::ext::IdentExt;
 use super::{
     Expander, NamesAtField, changes, closures, lint_levels, number, relocated, state, text,
 };
-use crate::declaration::language::{Choice, Key, Kind, Provided};
+use crate::declaration::language::{Choice, Key, Kind, Supplied};
 use crate::declaration::model::Field;
 use crate::runtime::generated;
 
@@ -102,9 +102,9 @@ fn draft(expander: &Expander, field: &Field) -> TokenStream {
         ("plain", field.is_plain()),
         ("once", field.has(Key::Once)),
         ("stops_early", field.has(Key::StopEarly)),
-        ("mentions_stop", field.uses(Provided::Stop)),
-        ("mentions_app", field.uses(Provided::App)),
-        ("mentions_request", field.uses(Provided::Request)),
+        ("mentions_stop", field.uses(Supplied::Stop)),
+        ("mentions_app", field.uses(Supplied::App)),
+        ("mentions_request", field.uses(Supplied::Request)),
     ];
     let flags = flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| Ident::new(flag, span));
     let lints = lint_levels(&field.attributes);

@@ -54,7 +54,7 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
     match (&attribute.meta, &example) {
         (Meta::Path(_), _) => {}
         (Meta::List(list), _) if list.tokens.is_empty() => {}
-        (Meta::List(list), None) if has_only_from_ref(list) => {
+        (Meta::List(list), _) if kind != Kind::Input || has_only_from_ref(list) => {
             key_values::parse(list.tokens.clone(), kind, &mut field.key_values)?
         }
         (meta, None) => {
@@ -63,9 +63,6 @@ fn read_key_values(attribute: &Attribute, field: &mut Field) -> syn::Result<()> 
                 "`#[input]` takes no key but `from_ref`: its value is an argument of `builder(..)`",
                 "for a value that is made or released here, use `#[resource(acquire = ..)]`",
             ));
-        }
-        (Meta::List(list), _) => {
-            key_values::parse(list.tokens.clone(), kind, &mut field.key_values)?
         }
         (meta, Some(example)) => {
             let problem = format!("`{kind}` takes its keys in parentheses");

@@ -20,7 +20,7 @@ use crate::fragments;
 use crate::options::Unquoted;
 use crate::tokens::{is_symbol, with_contents};
 
-/// Stops at the first mistake, leaving what came before it in `entries`.
+/// Stops at the first mistake, leaving what came before it in `key_values`.
 pub fn parse(tokens: TokenStream, kind: Kind, key_values: &mut Vec<KeyValue>) -> syn::Result<()> {
     let list = |input: ParseStream| {
         while !input.is_empty() {

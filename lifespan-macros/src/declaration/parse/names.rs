@@ -8,7 +8,7 @@ use syn::{Block, Expr, Ident, Item, Lit, Macro, Member, Stmt, Token};
 
 use super::macro_names;
 use crate::declaration::model::{Ending, Expression, Name};
-use crate::tokens::{has_symbol, has_word};
+use crate::tokens::{contains_word, has_symbol};
 
 /// Macros whose arguments are known to be ordinary expressions.
 const PLAIN_MACROS: [&str; 15] = [
@@ -37,7 +37,7 @@ pub fn scan(tokens: TokenStream, expression: Option<&Expr>) -> Expression {
     }
     // A part such as `config.tls` may not compile outside this expression: a `#[cfg]` can leave it
     // out, and a union's field needs its `unsafe`.
-    if has_symbol(&tokens, "#") || has_word(&tokens, &|word| word == "unsafe") {
+    if has_symbol(&tokens, "#") || contains_word(&tokens, "unsafe") {
         scanner.found.names.iter_mut().for_each(|name| name.part.clear());
     }
     let ending = match expression {

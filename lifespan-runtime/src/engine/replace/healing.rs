@@ -5,13 +5,11 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use super::super::Engine;
-use super::super::record::Condition;
 use super::replacement::Replacement;
 use crate::base::sync::Mutex;
-use crate::plan::OnChange;
-use crate::report::{FieldId, Flag};
-use crate::step::Overlay;
+use crate::engine::Engine;
+use crate::engine::record::ValueHealth;
+use crate::report::FieldId;
 
 /// A value that is lost this soon after its healing makes the next backoff start one step higher.
 /// Otherwise a server that accepts and hangs up would be called ten times a second.
@@ -22,7 +20,7 @@ const GIVES_WAY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(in crate::engine) struct Healing {
-    /// By field, up to the last that has needed one.
+    /// Indexed by field. It grows when a field first needs healing.
     fields: Mutex<Vec<Backoff>>,
     pub(super) changed: Notify,
 }
@@ -48,6 +46,11 @@ impl Healing {
             .min()
     }
 
+    /// Makes an attempt due at once, unless one is already planned.
+    pub(super) fn ask_now(&self, id: FieldId) {
+        self.update(id, |backoff| _ = backoff.due.get_or_insert_with(Instant::now));
+    }
+
     fn update(&self, id: FieldId, change: impl FnOnce(&mut Backoff)) {
         let mut fields = self.fields.lock();
         let needed = fields.len().max(id + 1);
@@ -63,12 +66,12 @@ impl Engine {
         Replacement::new(self).withdraw(id);
         if self.fields.plan[id].restarts() {
             self.fields.reporter.set_status(id, self.fields.plan[id].unwell());
-            self.heal_later(id, Condition::Lost);
+            self.heal_later(id, ValueHealth::Lost);
         }
     }
 
-    pub(in crate::engine) fn heal_later(&self, id: FieldId, condition: Condition) {
-        self.records[id].state().condition = condition;
+    pub(in crate::engine) fn heal_later(&self, id: FieldId, health: ValueHealth) {
+        self.records[id].state().health = health;
         self.healing.update(id, |backoff| {
             let was_short_lived =
                 backoff.healed.take().is_some_and(|at| at.elapsed() < SHORT_LIVED);
@@ -80,7 +83,7 @@ impl Engine {
 
     pub(super) async fn heal(&self, id: FieldId) {
         // A reload or a check that passed may have mended it meanwhile.
-        let is_well = self.records[id].state().condition == Condition::Well;
+        let is_well = self.records[id].state().health == ValueHealth::Well;
         let is_needed = !is_well || self.awaits_rebuild(id);
         self.healing.update(id, |backoff| backoff.due = None);
         let failed = is_needed
@@ -99,7 +102,8 @@ impl Engine {
         });
     }
 
-    /// The service is not ready without that field, so a slow attempt at an optional one gives way.
+    /// Resolves when a required field is due for healing. The service is not ready without it, so a
+    /// slow attempt at an optional field is abandoned then.
     async fn a_required_field_is_due(&self) {
         let is_due = |(id, backoff): (FieldId, &Backoff)| {
             !self.fields.plan[id].degrades() && backoff.due.is_some_and(|due| due <= Instant::now())
@@ -117,47 +121,5 @@ impl Engine {
         // By then any delay has reached its longest.
         let step = (backoff.failures + backoff.relapses).min(64);
         Instant::now() + delays.nth(step).unwrap_or_default()
-    }
-
-    /// Whether the field has `rebuild`, and was built from a value that has been lost since.
-    pub(super) fn awaits_rebuild(&self, id: FieldId) -> bool {
-        self.fields.plan[id].keys.on_change == Some(OnChange::Rebuild)
-            && self.changed_mention(id, &[]).is_some()
-    }
-
-    /// A mention that is no longer what the field was built from, once `staged` is published.
-    pub(super) fn changed_mention(&self, id: FieldId, staged: &Overlay) -> Option<FieldId> {
-        let state = self.records[id].state();
-        let (built_from, only_fixed) = (state.built_from.get()?, state.only_fixed);
-        drop(state);
-        self.fields.changed_mention(id, &built_from, staged, only_fixed)
-    }
-
-    /// After a publication. A field with `keep` is only marked. One with `rebuild` can be outdated
-    /// only by a loss, which does not wait for it, so it is rebuilt next.
-    pub(super) fn note_outdated_fields(&self) {
-        let reporter = &self.fields.reporter;
-        for (id, field) in self.fields.plan.iter() {
-            let state = self.records[id].state();
-            let (built_from, only_fixed) = (state.built_from.clone(), state.only_fixed);
-            drop(state);
-            // A task that is running watches its own mentions.
-            let Some(on_change) =
-                field.keys.on_change.filter(|_| built_from.get().is_some() || !only_fixed)
-            else {
-                continue;
-            };
-            let changed = self.changed_mention(id, &[]);
-            match on_change {
-                OnChange::Keep => reporter.set_outdated(id, changed),
-                OnChange::Rebuild => _ = reporter.flag(id, Flag::Outdated, changed.is_some()),
-            }
-            if changed.is_some() && only_fixed {
-                // They were kept only to be compared, and must not hold up a release.
-                built_from.set(None);
-            } else if changed.is_some() && on_change == OnChange::Rebuild {
-                self.healing.update(id, |backoff| _ = backoff.due.get_or_insert_with(Instant::now));
-            }
-        }
     }
 }

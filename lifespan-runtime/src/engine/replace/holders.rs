@@ -2,8 +2,8 @@
 
 use tokio::time::sleep;
 
-use super::super::Engine;
 use crate::base::time::SLOW;
+use crate::engine::Engine;
 use crate::plan::Role;
 use crate::report::{Action, FailureKind, FieldId, Problem};
 
@@ -28,7 +28,8 @@ impl Engine {
         let (fields, replaceable) = (&self.fields, &self.fields.plan.replaceable);
         let mut seen = 0;
         loop {
-            // A value is discarded a moment after its publication, so one sleep may fall short.
+            // Go on looking while an old value is unreported. It is discarded a moment after the
+            // publication, so it may not be overdue yet after one sleep.
             if !replaceable.iter().any(|id| self.records[*id].discarded.any_unreported()) {
                 fields.store.replaced(replaceable, seen).await;
             }

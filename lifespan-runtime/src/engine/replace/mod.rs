@@ -3,10 +3,12 @@
 //! - [`triggers`] asks for reloads, on a timer or from a stream.
 //! - [`healing`] says when a lost value is due for another attempt.
 //! - [`replacement`] acquires the new values beside the old, and publishes them at once.
+//! - [`outdated`] finds the fields that were built from an old value.
 //! - [`holders`] names whoever keeps an old value from its release.
 
 mod healing;
 mod holders;
+mod outdated;
 mod replacement;
 mod triggers;
 
@@ -17,7 +19,7 @@ pub(super) use self::healing::Healing;
 use self::replacement::Replacement;
 pub(super) use self::triggers::Triggers;
 use super::Engine;
-use crate::report::{Error, Event, FieldId, Flag};
+use crate::report::{Error, Event, FieldId, Stale};
 use crate::state::ReloadRequest;
 
 /// By field: if its last reload failed, the field that could not be acquired in it.
@@ -62,11 +64,11 @@ impl Engine {
         let cleared: Vec<_> = asked.iter().filter_map(|id| culprits[*id].take()).collect();
         let result = result.map_err(|(culprit, failure)| {
             asked.iter().for_each(|id| culprits[*id] = Some(culprit));
-            reporter.flag(culprit, Flag::ReloadFailed, true);
+            reporter.set_stale(culprit, Stale::ReloadFailed, true);
             Error::of_a_reload(reporter.name, failure)
         });
         for field in cleared.into_iter().filter(|field| !culprits.contains(&Some(*field))) {
-            reporter.flag(field, Flag::ReloadFailed, false);
+            reporter.set_stale(field, Stale::ReloadFailed, false);
         }
 
         let replaced = result.as_ref().map_or(&[][..], |reloaded| &reloaded.0);

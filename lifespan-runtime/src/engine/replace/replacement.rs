@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::super::Engine;
-use super::super::attempt::{Attempt, BuiltFrom, Failed};
-use super::super::record::{Condition, Successor};
-use super::super::retry::{Acquired, Acquisition};
+use crate::engine::Engine;
+use crate::engine::attempt::{Attempt, BuiltFrom, Failed};
+use crate::engine::record::{Successor, ValueHealth};
+use crate::engine::retry::{Acquired, Acquisition};
 use crate::plan::{OnChange, Role};
 use crate::report::{Action, Event, Failure, FieldId, Status};
 use crate::state::Reloaded;
 use crate::step::{Cell, Options};
 
-/// The field that could not be acquired, and why. It has been reported.
+/// The field whose failed acquire has cancelled the replacement, and that failure, which has
+/// already been reported.
 pub(super) type Vetoed = (FieldId, Failure);
 
 /// Whatever it has not published when it is dropped is released.
@@ -29,7 +30,7 @@ pub(super) struct Replacement<'e> {
 #[derive(Clone, Copy, PartialEq)]
 enum Occasion {
     Reload,
-    /// It gets one attempt, since the backoff is not to keep other replacements waiting.
+    /// One attempt only. Waiting here between retries would keep other replacements waiting.
     Healing,
 }
 
@@ -134,7 +135,8 @@ impl<'e> Replacement<'e> {
             (Ok(()), Occasion::Reload) if fault.is_none() => acquisition.with_retries().await,
             (Ok(()), _) => acquisition.try_once().await.map_or_else(Acquired::No, Acquired::Yes),
         };
-        // A value that only fails its checks stays, but not one that was built from a dead one.
+        // When healing fails, a `degrade` field keeps a value that only fails its checks. It
+        // becomes absent if its value was built from a lost one, or if this is a reload.
         let must_go = || occasion == Occasion::Reload || engine.awaits_rebuild(id);
         match acquired {
             Acquired::Yes(_) => self.stage_unless_equal(id),
@@ -153,7 +155,7 @@ impl<'e> Replacement<'e> {
     fn stage_unless_equal(&mut self, id: FieldId) {
         let Engine { fields, records, .. } = self.engine;
         let mut attempt = self.attempts.pop().expect("it has just succeeded");
-        let is_well = records[id].state().condition == Condition::Well;
+        let is_well = records[id].state().health == ValueHealth::Well;
         if is_well && fields.are_equal(id, fields.store.get(id), attempt.cell.clone()) {
             let built_from = BuiltFrom::new(attempt.built_from.get());
             self.rebuilt_alike.push((id, built_from, attempt.revised_options.take()));
@@ -176,8 +178,8 @@ impl<'e> Replacement<'e> {
         self.engine.fields.store.get(id).is_some_and(|cell| !cell.is_empty())
     }
 
-    /// A field may have been withdrawn since its absence was staged. The empty cell that is
-    /// published must stay, since handles wait in it for the next value.
+    /// Drops a staged absence if the field has been withdrawn meanwhile. The empty cell that is
+    /// already published must stay: handles hold it, and `Cell::lead_to` shows them the next value.
     fn unstage_repeated_absences(&mut self) {
         for attempt in std::mem::take(&mut self.attempts) {
             let id = attempt.reporter.id;
@@ -200,9 +202,9 @@ impl<'e> Replacement<'e> {
         if has.is_none_or(|has| has.has_the_cells_of(&fields.needs_with(id, &self.staged))) {
             return;
         }
-        earlier
-            .into_iter()
-            .for_each(|position| _ = self.engine.discard(self.attempts.remove(position)));
+        if let Some(position) = earlier {
+            self.engine.discard(self.attempts.remove(position));
+        }
         self.assemble(id);
     }
 
@@ -255,11 +257,11 @@ impl<'e> Replacement<'e> {
             }
             let mut record = records[id].state();
             (record.built_from, record.only_fixed) = (attempt.built_from.clone(), false);
-            record.condition = Condition::Well;
+            record.health = ValueHealth::Well;
             drop(record);
             records[id].hand_over(Successor { attempt, replaced: old });
             if is_absent {
-                self.engine.heal_later(id, Condition::Lost);
+                self.engine.heal_later(id, ValueHealth::Lost);
             }
             fields.reporter.set_status(id, if is_absent { Status::Degraded } else { Status::Up });
             let has_arrived = field.degrades() && old_was_empty;

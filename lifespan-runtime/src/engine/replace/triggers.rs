@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tokio::time::{sleep, timeout};
 
-use super::super::Engine;
-use super::super::acquire_task::AcquireTask;
-use super::super::attempt::Failed;
-use super::super::budget::GRACE;
-use super::super::limit::Limit;
 use crate::base::time::LONGEST;
+use crate::engine::Engine;
+use crate::engine::acquire_task::AcquireTask;
+use crate::engine::attempt::Failed;
+use crate::engine::budget::GRACE;
+use crate::engine::limit::Limit;
 use crate::report::{Action, FieldId, Problem};
 
 #[derive(Default)]

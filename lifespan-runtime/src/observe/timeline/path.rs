@@ -1,4 +1,4 @@
-//! The slowest chain through a plan. A stop walks the same edges backwards, so it has the same.
+//! The slowest chain through a plan. It is the same for a stop, which walks the edges backwards.
 
 use std::time::Duration;
 

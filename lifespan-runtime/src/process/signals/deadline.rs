@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use tokio::runtime;
 
-use crate::base::output::to_stderr;
+use crate::base::output::say;
 use crate::base::thread;
 use crate::base::time::{RAISE_STOP_TIMEOUT, SHORTEST_STOP};
 
@@ -35,7 +35,8 @@ impl Deadline {
             let (armed, news) = mpsc::channel();
             self.armed = Some(armed);
             let (limit, runtime) = (self.limit, self.runtime.clone());
-            // Without a thread to spare, the stop still bounds itself as long as the runtime turns.
+            // If no thread can be started, the engine's own deadline still holds, unless the
+            // runtime is blocked.
             let _ = thread::spawn(
                 "lifespan-deadline",
                 Box::new(move || enforce(limit, &runtime, &news)),
@@ -43,8 +44,8 @@ impl Deadline {
         }
     }
 
-    /// After a SIGTERM the process is meant to end, but dropping a runtime waits for ever on a
-    /// blocked thread.
+    /// Keeps the deadline armed after the run has ended. After a SIGTERM the process is meant to
+    /// end, but dropping a runtime waits for ever on a blocked thread.
     pub(super) fn outlive_the_run(self) {
         self.armed.map(|armed| armed.send(()));
     }
@@ -75,7 +76,7 @@ pub(super) fn exit(code: u8, why: String) -> ! {
     // Writing can block too: on a full pipe, or on a lock that the wedged thread holds.
     let (written, done) = mpsc::channel::<()>();
     let write = move || {
-        to_stderr(format_args!("lifespan: {why}"));
+        say(why);
         drop(written);
     };
     let _ = thread::spawn("lifespan-exit", Box::new(write));

@@ -27,7 +27,7 @@ const ECHO: Duration = Duration::from_millis(100);
 const OWN_HANDLER: Duration = Duration::from_secs(3);
 
 static SIGNALS: Mutex<Signals> = Mutex::new(Signals {
-    taken: false,
+    has_handlers: false,
     last: None,
     asked: None,
     is_waiting_for_the_program: false,
@@ -45,7 +45,8 @@ pub(crate) enum Interest {
 }
 
 struct Signals {
-    taken: bool,
+    has_handlers: bool,
+    /// When the latest signal came.
     last: Option<Instant>,
     /// The signal that asked the process to stop. No lifespan starts after it.
     asked: Option<Signal>,
@@ -75,9 +76,9 @@ pub(crate) fn listen(
 ) -> io::Result<impl Future<Output = ()> + use<>> {
     let mut signals = SIGNALS.lock();
     signals.catch_up();
-    if interest == Interest::Always && !signals.taken {
+    if interest == Interest::Always && !signals.has_handlers {
         os::take(|| SIGNALS.lock().catch_up())?;
-        signals.taken = true;
+        signals.has_handlers = true;
     }
     #[cfg(unix)]
     if interest == Interest::Always && on_hang_up.is_some() {
@@ -222,7 +223,8 @@ impl Drop for Subscription {
             run.deadline.arm();
             run.deadline.outlive_the_run();
         } else if run.ends_the_process {
-            // Its deadline must not cut the others' releases short.
+            // Hand the exit over to the other runs. This run's deadline could end the process in
+            // the middle of their releases.
             signals.runs.iter_mut().for_each(|(_, other)| other.ends_the_process = true);
         }
     }

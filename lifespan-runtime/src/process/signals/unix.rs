@@ -22,7 +22,8 @@ struct Taken {
     has_arrived: Arc<AtomicBool>,
 }
 
-/// For the rest of the process: a handler cannot be removed again, only imitate the default.
+/// Installs the handlers, which call `wake`. They can never be removed again, so once no run is
+/// left, [`act_as_by_default`] imitates the default.
 pub(super) fn take(wake: fn()) -> io::Result<()> {
     let is_free = |signal: &Signal| !is_in("SigIgn:", *signal) && !is_in("SigCgt:", *signal);
     let all = [TERMINATE, INTERRUPT].into_iter();
