@@ -51,7 +51,8 @@ use self::unwind::Kept;
 use crate::base::clock::Clock;
 use crate::base::sync::cooperative;
 use crate::base::tracker::{Label, Ticket};
-use crate::report::{Cause, Event, Phase};
+use crate::plan::Role;
+use crate::report::{Cause, Event, Phase, Status};
 use crate::server::{ServerControl, ServerSpec};
 use crate::state::{Access, Reservation};
 use crate::step::{Fields, Given, drop_caught};
@@ -155,6 +156,16 @@ impl Engine {
         kept
     }
 
+    /// Marks as up the tasks that [`Tasks::launch`] is about to start.
+    fn announce_tasks(&self) {
+        let Fields { plan, reporter, .. } = &*self.fields;
+        for (id, _) in plan.iter().filter(|(_, field)| matches!(field.role, Role::Task)) {
+            if reporter.status(id) == Status::Pending && !self.is_in_an_absent_mount(id) {
+                reporter.set_status(id, Status::Up);
+            }
+        }
+    }
+
     async fn go_through_phases(
         &self,
         timing: StopTiming,
@@ -175,6 +186,7 @@ impl Engine {
         let began = Instant::now();
         let start = async {
             probes.bind().await?;
+            probes.announce();
             probes.accept();
             turns.start_all().await;
             links.open(access);
@@ -182,6 +194,11 @@ impl Engine {
         };
         let started = control.stopping.run_until_cancelled(start).await.flatten().is_some();
         if started && !control.is_stopping() {
+            // `ready` is the last event of the start, and comes before any of a task or a request.
+            // The phase is set first, so that a probe which follows `listening` finds it.
+            reporter.set_phase(Phase::Ready);
+            self.announce_tasks();
+            servers.announce();
             reporter.enter(Phase::Ready, began.elapsed());
             turns.mark_ready();
             tasks.launch(self);

@@ -70,10 +70,15 @@ impl ServerGroup {
         Some(())
     }
 
+    pub(super) fn announce(&self) {
+        for Listening { address, .. } in &self.bound {
+            self.access.fields.reporter.emit(Event::Listening { address });
+        }
+    }
+
     pub(super) fn accept(&mut self) {
         let (access, control) = (&self.access, &self.control);
         for Listening { address, serve } in self.bound.drain(..) {
-            access.fields.reporter.emit(Event::Listening { address: &address });
             let (reporter, closing) = (access.fields.reporter.clone(), control.closing.clone());
             control.connections.spawn(&access.runtime, Label::default(), async move {
                 let problem = match caught(serve).await {

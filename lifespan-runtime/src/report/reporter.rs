@@ -98,8 +98,13 @@ impl Reporter {
         self.state.lock().phase
     }
 
-    pub(crate) fn enter(&self, phase: Phase, elapsed: Duration) {
+    /// Unlike [`Self::enter`], it emits no event.
+    pub(crate) fn set_phase(&self, phase: Phase) {
         self.state.lock().phase = phase;
+    }
+
+    pub(crate) fn enter(&self, phase: Phase, elapsed: Duration) {
+        self.set_phase(phase);
         self.emit(Event::Phase { phase, elapsed });
     }
 

@@ -47,8 +47,8 @@ async fn every_step_is_logged_with_its_duration() {
         &[
             r#"INFO lifespan: acquired field="db" took=120.0ms"#,
             r#"INFO lifespan: acquired field="migrate" took=2.0s"#,
-            "INFO lifespan: ready took=2.1s",
             r#"INFO lifespan: started field="outbox""#,
+            "INFO lifespan: ready took=2.1s",
             "INFO lifespan: stopping cause=requested",
             r#"INFO lifespan: stopped field="outbox" took=50.0ms"#,
             r#"INFO lifespan: released field="db" took=30.0ms"#,

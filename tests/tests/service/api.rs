@@ -52,8 +52,8 @@ async fn the_log_has_each_step_up_and_down_with_its_duration_and_no_colour_in_a_
     exit.code(0).never_said("\x1b").logged(&[
         r#"acquired field="db" took="#,
         r#"field="schema" took="#,
-        "ready took=",
         "listening address=127.0.0.1:",
+        "ready took=",
         "stopping cause=SIGINT",
         r#"field="outbox" took="#,
         r#"released field="db" took="#,
