@@ -167,7 +167,12 @@ impl Life<'_> {
                 self.publish();
             }
             Acquired::No((action, problem)) if field.degrades() => {
-                fields.reporter.setback(id, action, problem, "going on without it");
+                fields.reporter.setback(
+                    id,
+                    action,
+                    problem.retried_if(true),
+                    "going on without it",
+                );
                 if !acquisition.discard_and_wait(Duration::ZERO).await {
                     return Ok(false);
                 }

@@ -60,10 +60,11 @@ impl Acquisition<'_> {
     pub(super) async fn in_the_background(&mut self, scope: ScopeId, failed: Failed) -> Acquired {
         let (id, fields) = (self.attempt.reporter.id, &self.engine.fields);
         let (mut failed, mut delays) = (failed, fields.retry(id).delays());
+        // What it has taken is gone, so it cannot be tried again.
+        let may_go_on = fields.plan[id].takes.is_empty();
         loop {
-            self.engine.go_on_without(scope, id, failed);
-            // What it has taken is gone, so it cannot be tried again.
-            let may_go_on = fields.plan[id].takes.is_empty();
+            let (action, problem) = failed;
+            self.engine.go_on_without(scope, id, (action, problem.retried_if(may_go_on)));
             if !self.discard_and_wait(delays.next().unwrap_or_default()).await || !may_go_on {
                 return Acquired::Stopped;
             }

@@ -58,9 +58,9 @@ impl Metrics {
             Event::TaskScheduled { field, at } => {
                 self.set_time("lifespan_task_next_run_timestamp_seconds", field, at);
             }
-            Event::Retry { failure, .. } => {
-                self.count("lifespan_retries_total", failure);
-                self.count(FAILURES, failure);
+            Event::Retry { failure, .. } => self.count_retry(failure),
+            Event::Setback { failure, .. } if failure.problem.is_retried => {
+                self.count_retry(failure)
             }
             Event::Setback { failure, .. }
             | Event::Failed { failure }
@@ -106,6 +106,11 @@ impl Metrics {
     fn set_time(&self, name: &'static str, field: &str, time: SystemTime) {
         gauge!(name, "app" => self.app, "field" => field.to_owned())
             .set(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
+    }
+
+    fn count_retry(&self, failure: &Failure) {
+        self.count("lifespan_retries_total", failure);
+        self.count(FAILURES, failure);
     }
 
     fn count(&self, name: &'static str, failure: &Failure) {

@@ -18,11 +18,24 @@ pub(crate) struct Problem {
     on_stderr: Arc<AtomicBool>,
     /// How often it happened, as to each of a task's workers.
     pub(crate) count: usize,
+    /// It ended an attempt that will be repeated in the background.
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
+    pub(crate) is_retried: bool,
 }
 
 impl Problem {
     pub(crate) fn new(kind: FailureKind, source: impl Into<BoxError>) -> Self {
-        Self { kind, source: source.into().into(), on_stderr: Arc::default(), count: 1 }
+        Self {
+            kind,
+            source: source.into().into(),
+            on_stderr: Arc::default(),
+            count: 1,
+            is_retried: false,
+        }
+    }
+
+    pub(crate) fn retried_if(self, is_retried: bool) -> Self {
+        Self { is_retried, ..self }
     }
 
     pub(crate) fn mark_as_on_stderr(&self) {

@@ -2,13 +2,13 @@
 
 use std::future::pending;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use axum::Router;
 use axum::routing::get;
 use lifespan::axum::Server;
-use lifespan::{BoxError, ProbeServer, Task, lifespan};
+use lifespan::{BoxError, Handle, ProbeServer, Task, lifespan};
 use lifespan_tests::client::{self, Http1};
 use lifespan_tests::soon;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -90,4 +90,53 @@ async fn a_scrape_follows_the_run_from_its_start_to_a_dropped_request() {
     for sample in [r#"requests_dropped_total{APP,cause="stop"} 1"#, "requests_in_flight{APP} 0"] {
         shows(async || prometheus.render(), sample).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn attempts_in_the_background_count_as_retries_and_a_failed_reload_does_not() {
+    fn fail_thrice(attempts: &AtomicUsize) -> Result<(), BoxError> {
+        if attempts.fetch_add(1, SeqCst) < 3 { fail("not yet") } else { Ok(()) }
+    }
+
+    #[lifespan]
+    struct Search {
+        #[input]
+        attempts: AtomicUsize,
+        #[resource(acquire = fail_thrice(attempts)?)]
+        index: (),
+    }
+
+    #[lifespan]
+    struct App {
+        #[input]
+        attempts: AtomicUsize,
+        #[input]
+        was_read: AtomicBool,
+        #[resource(acquire = if was_read.swap(true, SeqCst) { fail("gone")? }, reload)]
+        config: (),
+        #[resource(acquire = fail_thrice(attempts)?, on_error = degrade)]
+        cache: Option<()>,
+        #[mount(with = Search::builder(0.into()), on_error = degrade)]
+        search: Option<Search>,
+    }
+
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    let heal_and_reload = async |app: Handle<'_, App>| {
+        work(60_000).await;
+        Handle::link(&app).reload().await.unwrap_err();
+    };
+    App::builder(0.into(), false.into()).scope(heal_and_reload).await.unwrap();
+
+    let scraped = recorder.handle().render();
+    let mut retries: Vec<_> =
+        scraped.lines().filter_map(|line| line.strip_prefix("lifespan_retries_total")).collect();
+    retries.sort_unstable();
+    assert_eq!(
+        retries,
+        [
+            r#"{app="App",field="cache",action="acquire"} 3"#,
+            r#"{app="App",field="search.index",action="acquire"} 3"#,
+        ]
+    );
 }

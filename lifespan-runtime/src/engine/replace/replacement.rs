@@ -70,6 +70,7 @@ impl<'e> Replacement<'e> {
             return Ok(self.publish(None));
         };
         let reporter = &self.engine.fields.reporter;
+        let problem = problem.retried_if(occasion == Occasion::Healing);
         let failure = reporter.failure(Some(id), action, problem);
         reporter.emit(Event::Setback { failure: &failure, next });
         self.unwind().await;
@@ -141,7 +142,12 @@ impl<'e> Replacement<'e> {
         match acquired {
             Acquired::Yes(_) => self.stage_unless_equal(id),
             Acquired::No((action, problem)) if fields.plan[id].degrades() && must_go() => {
-                fields.reporter.setback(id, action, problem, "going on without it");
+                fields.reporter.setback(
+                    id,
+                    action,
+                    problem.retried_if(true),
+                    "going on without it",
+                );
                 self.discard_newest().await;
                 self.stage_absence(id);
             }
