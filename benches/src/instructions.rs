@@ -32,8 +32,8 @@ pub fn run() -> Result<()> {
 
 /// The difference between a long and a short run, in which the start and the stop cancel out.
 fn a_request(server: &[&str], client: &[&str]) -> Result<f64> {
-    const SHORT: u32 = 1_600;
-    const LONG: u32 = 9_600;
+    const SHORT: u32 = 800;
+    const LONG: u32 = 4_000;
     Ok((count(server, client, LONG)? - count(server, client, SHORT)?) / f64::from(LONG - SHORT))
 }
 

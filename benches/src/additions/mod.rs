@@ -19,7 +19,6 @@ use crate::measure::in_turns;
 use crate::table::{Target, Unit, row};
 
 const ROUNDS: usize = 5;
-const ROUND: &str = "250ms";
 
 const ALL: &[&str] = &["axum", "actix-web", "tonic"];
 
@@ -53,15 +52,27 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// A large request has 40 more headers and, unless it is to be refused, 256 KiB in place of 5 B.
+/// A large request has 40 more headers, and 256 KiB in place of 5 B. One that is to be refused has
+/// no body, since a server may close a connection whose body it has not read.
 fn time_a_request(server: &Child, grpc: bool, feature: Feature, large: bool) -> Result<f64> {
     let is_refused = matches!(feature, Feature::Reject | Feature::Event);
-    let text = "x".repeat(if large && !is_refused { 256 * 1024 } else { 5 });
+    // Each count takes about a quarter of a second.
+    let (bytes, requests) = match (is_refused, large) {
+        (true, _) => (0, 6_400),
+        (false, true) => (256 * 1024, 640),
+        (false, false) => (5, if feature == Feature::Cap { 3_200 } else { 9_600 }),
+    };
+    let text = "x".repeat(bytes);
     let mut body = tempfile::NamedTempFile::new()?;
     body.write_all(&if grpc { tonic::message(text) } else { text.into_bytes() })?;
 
     let mut h2load = Command::new("h2load");
-    h2load.args(["-D", ROUND, "-d"]).arg(body.path());
+    h2load.arg(format!("-n{requests}"));
+    // h2load cannot send an empty file.
+    match grpc || bytes > 0 {
+        true => h2load.arg("-d").arg(body.path()),
+        false => h2load.arg("-H:method: POST"),
+    };
     h2load.args(if grpc { tonic::CLIENT } else { &["--h1", "-c32"] });
     h2load.args((0..if large { 40 } else { 0 }).map(|n| format!("-Hx-header-{n}: {n:032}")));
     h2load.args((feature != Feature::Reject).then_some("-Hx-user: ada"));
@@ -77,7 +88,10 @@ fn time_a_request(server: &Child, grpc: bool, feature: Feature, large: bool) -> 
     } else {
         [errors, successes][usize::from(is_refused)] == 0.0
     };
-    ensure!(as_expected && successes + errors > 0.0, "{h2load:?} got the wrong answers");
+    ensure!(
+        as_expected && successes + errors == f64::from(requests),
+        "{h2load:?} got the wrong answers"
+    );
     Ok(took / (successes + errors))
 }
 
