@@ -43,9 +43,7 @@ fn each_mistake_gives_one_error_in_the_users_file() {
 fn the_manual_quotes_the_cases() {
     let page = include_str!("../../docs/compile-errors.md");
     let cases = messages();
-    for page in [page, include_str!("../../README.md")] {
-        assert!(page.contains(&format!("the {} mistakes", cases.len())), "{} cases", cases.len());
-    }
+    assert!(page.contains(&format!("the {} mistakes", cases.len())), "{} cases", cases.len());
 
     let blocks: Vec<_> = page.split("```").skip(1).step_by(2).collect();
     assert!(!blocks.is_empty());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::serve::Listener;
 
 use super::calls::{Grpc, GrpcService};
+use crate::http::connection::limits::check_time;
 use crate::http::hyper::setters::hyper_setters;
 use crate::http::hyper::{self, Connect};
 use crate::http::setters::shared_setters;
@@ -132,7 +133,8 @@ impl<A: Lifespan> Server<A> {
     }
 
     /// Limits the methods that run at once for one connection. Further calls wait, within their
-    /// deadlines. A response stream does not count, nor does a health check.
+    /// deadlines, and are refused only if their messages come to over 16 MiB. A response stream
+    /// does not count, nor does a health check.
     ///
     /// ```
     /// # use lifespan::tonic::Server;
@@ -170,6 +172,7 @@ impl<A: Lifespan> Servers<A> for Server<A> {
             if self.grpc.concurrency == Some(0) {
                 return Err("`concurrency_limit_per_connection` must be at least 1".into());
             }
+            check_time("timeout", self.grpc.timeout)?;
             let service = (self.make)(link).await?;
             hyper::bind(service, self.settings, Some(Box::new(self.grpc)), context).await
         });

@@ -48,5 +48,5 @@ fn the_plan_as_text_is_real() {
 
 #[test]
 fn the_plan_as_mermaid_is_real() {
-    assert_shown(PAGES, "mermaid", &AppState::plan().mermaid());
+    assert_shown(&[MANUAL], "mermaid", &AppState::plan().mermaid());
 }

@@ -155,7 +155,8 @@ fn clients_that_the_cap_keeps_waiting_to_the_end_are_reported() {
         service.wait_for_lines("request begins", 2).await;
         service.terminate();
         let exit = service.stops_cleanly_after(&["queued connections dropped"]).await;
-        assert_eq!(exit.output.lines_with("request begins").count(), 2);
+        // The third had been accepted, so it would be lost even if the socket were inherited.
+        assert_eq!(exit.output.lines_with("request begins").count(), 3);
     });
 }
 

@@ -329,6 +329,53 @@ async fn a_call_over_the_concurrency_limit_waits_or_is_shed() {
     assert_eq!(status_of_a_second_call(shedding).await.unwrap(), resource_exhausted);
 }
 
+/// The statuses of that many calls at once, each of which echoes `bytes`.
+async fn echoes(client: &Http2, address: SocketAddr, calls: usize, bytes: usize) -> Vec<u16> {
+    let call = async |_| {
+        let body = Bytes::from(vec![b'x'; bytes]);
+        let request = hyper::Request::post(format!("http://{address}/")).body(body.into());
+        let response = client.send(request.unwrap()).await.unwrap();
+        assert!(response.status != 200 || response.body.len() == bytes);
+        response.status
+    };
+    soon("the calls", futures_util::future::join_all((0..calls).map(call))).await
+}
+
+#[tokio::test]
+async fn calls_that_wait_for_the_concurrency_limit_do_not_block_those_that_run() {
+    let address = start!(tonic().concurrency_limit_per_connection(4));
+    let client = Http2::connect(address).await.unwrap();
+    // Together they are more than the connection's window, and in all more than it may hold.
+    for _ in 0..4 {
+        assert_eq!(echoes(&client, address, 32, 200_000).await, [200; 32]);
+    }
+}
+
+#[tokio::test]
+async fn calls_that_wait_are_refused_once_they_hold_too_many_bytes() {
+    let address = start!(tonic().concurrency_limit_per_connection(1));
+    let client = Http2::connect(address).await.unwrap();
+    let post = |path: &str, bytes: usize| {
+        let request = hyper::Request::post(format!("http://{address}{path}"));
+        client.send(request.body(Bytes::from(vec![0; bytes]).into()).unwrap())
+    };
+    let _running = post("/hang", 0);
+    assert_eq!(soon("the refusal", post("/", 20 << 20)).await.unwrap().status, 503);
+}
+
+#[tokio::test]
+async fn a_full_server_whose_connections_come_and_go_refuses_nobody() {
+    let brief = Router::new().route("/", any(async || sleep(BRIEF / 3).await));
+    let server = lifespan::axum::Server::with("127.0.0.1:0", |_| brief);
+    let address = start!(server.max_connections(8).probes());
+    let client = async |_| {
+        for _ in 0..10 {
+            assert_eq!(lifespan_tests::client::get(address, "/").await.unwrap().status, 200);
+        }
+    };
+    futures_util::future::join_all((0..16).map(client)).await;
+}
+
 #[tokio::test]
 async fn a_value_that_cannot_work_fails_the_start_and_is_named() {
     let second = Duration::from_secs(1);
@@ -347,6 +394,9 @@ async fn a_value_that_cannot_work_fails_the_start_and_is_named() {
         let error = format!("{:?}", soon("the failure", run).await.unwrap_err());
         assert!(error.contains(named), "{error}");
     }
+    let run = App::builder().stop_on(pending::<()>()).serve(tonic().timeout(Duration::ZERO));
+    let error = soon("the failure", run).await.unwrap_err().to_string();
+    assert!(error.contains("`timeout` cannot be zero"), "{error}");
 }
 
 /// Stands for the PROXY protocol: a client's first byte is its address.

@@ -82,8 +82,9 @@ async fn both_wildcards_can_be_given() {
 async fn the_start_fails_if_one_is_in_use_or_none_can_be_bound() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let in_use = both(taken.local_addr().unwrap().port());
+    let named = format!("{}: Address already in use", taken.local_addr().unwrap());
     let cases: [(&[SocketAddr], _); _] =
-        [(&in_use, "in use"), (&[(ABSENT, 0).into()], "2001:db8::1"), (&[], "no address")];
+        [(&in_use, &*named), (&[(ABSENT, 0).into()], "2001:db8::1"), (&[], "no address")];
     for (addresses, named) in cases {
         let run = App::builder().stop_on(pending::<()>()).serve(axum(addresses));
         let error = format!("{:?}", soon("the failure", run).await.unwrap_err());

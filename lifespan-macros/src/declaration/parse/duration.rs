@@ -33,7 +33,11 @@ pub fn parse(
     let duration = match normal.as_str() {
         "none" => None,
         _ => Some(humantime::parse_duration(&normal).map_err(|error| {
-            let or_at = if key == Key::Every { "\nfor times of day, use `at`" } else { "" };
+            let or_at = if key == Key::Every && text.parse::<f64>().is_err() {
+                "\nfor times of day, use `at`"
+            } else {
+                ""
+            };
             let problem = format!("{text:?} is not a duration: {}", reason(&error));
             mistake(tokens, problem, format!("{FORMS}{or_at}"))
         })?),

@@ -85,7 +85,7 @@ pub(super) async fn accept(
     let ours = listeners.into_iter().filter(|(_, adoption)| adoption.is_none());
     let ours = refuse_new_clients(ours.map(|(listener, _)| listener).collect()).await?;
     if let Some(accepted) = unseated {
-        serve(accepted, seat_or_report(&mut cap, &context).await);
+        serve(accepted, cap.seat_above_the_cap());
     }
     for listener in ours {
         empty_backlog(listener, &mut cap, &context, &mut serve).await;

@@ -117,8 +117,9 @@ async fn bind_name(name: &str) -> io::Result<Vec<Bound>> {
 
 fn bind_list(list: &[SocketAddr]) -> io::Result<Vec<Bound>> {
     let (mut sockets, others) = adopt_each(list.iter().copied())?;
-    if sockets.is_empty() || !others.is_empty() {
-        sockets.extend(bind_each(&others)?);
+    match bind_each(&others) {
+        Err(error) if !sockets.is_empty() && tcp::is_absent(&error) => {}
+        bound => sockets.extend(bound?),
     }
     Ok(sockets)
 }

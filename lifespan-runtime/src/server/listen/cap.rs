@@ -4,8 +4,9 @@
 //! asked to leave for it. Otherwise silent clients could keep out all others, and the probes too.
 //!
 //! If the connections are busy instead, a probe still stands behind the other waiting clients. The
-//! only way to reach it is to accept those too. So a server that has probes then gives out a few
-//! spare seats, on which a probe is answered and any other request is refused.
+//! only way to reach it is to accept those too. So if the queue has come to a standstill, a server
+//! that has probes gives out a few spare seats. On those a probe is answered, and any other request
+//! is refused.
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -34,8 +35,9 @@ const LOG_EVERY: Duration = Duration::from_secs(60);
 /// whole. It is half of Kubernetes' default time limit for a probe.
 const SPARE_AFTER: Duration = Duration::from_millis(500);
 
-/// Idle connections that were asked to leave have done so by then, unless their clients refuse.
-const LEAVING_TAKES: Duration = Duration::from_secs(3);
+/// The queue stands still if it takes this long to give out an eighth of the seats. By then idle
+/// connections that were asked to leave have done so, unless their clients refuse.
+const STANDSTILL: Duration = Duration::from_secs(3);
 
 /// File descriptors belong to the process, so the servers of all runs share this.
 static SEATS: Mutex<Slab<SeatRecord>> = Mutex::new(Slab::new());
@@ -110,8 +112,9 @@ pub(super) struct ConnectionCap {
     /// From the first to the latest moment at which a client found no seat, without a long break.
     full: Option<Range<Instant>>,
     /// At the last eviction, too few connections were idle for the waiting clients to move up.
-    is_stuck: bool,
-    last_seated: Instant,
+    all_are_busy: bool,
+    /// When an eighth of the seats had last been given out, and how many have been since.
+    moved_up: (Instant, usize),
     next_eviction: Instant,
     next_log: Instant,
     next_spare_log: Instant,
@@ -129,6 +132,15 @@ impl ConnectionCap {
             None if context.0.only_probes => ((reserved / 4).max(2), usize::MAX),
             None => (CONNECTIONS_PER_CORE * cores, (free - reserved).max(1)),
         };
+        if context.0.accept.max_connections > Some(free) {
+            let limit = most;
+            log!(
+                warn,
+                limit,
+                free,
+                "max_connections is above the free descriptors; raise ulimit -n"
+            );
+        }
         // These come out of the reserve too.
         let spare = (context.0.accept.answers_probes && !context.0.only_probes)
             .then(|| Arc::new(Semaphore::new((reserved / 8).clamp(2, 128))));
@@ -139,8 +151,8 @@ impl ConnectionCap {
             most_in_process,
             spare,
             full: None,
-            is_stuck: false,
-            last_seated: now,
+            all_are_busy: false,
+            moved_up: (now, 0),
             next_eviction: now,
             next_log: now,
             next_spare_log: now,
@@ -155,6 +167,7 @@ impl ConnectionCap {
     /// Waits for a free seat. It is cancel safe.
     pub(super) async fn seat(&mut self) -> Seat {
         if let Some(seat) = self.try_seat() {
+            self.full = None;
             return seat;
         }
         loop {
@@ -164,11 +177,10 @@ impl ConnectionCap {
             }
             if Instant::now() >= self.next_eviction {
                 self.next_eviction = Instant::now() + EVICT_EVERY;
-                self.evict();
+                self.all_are_busy = !self.evict();
             }
-            let full_for = self.note_full();
-            let nobody_leaves = full_for.min(self.last_seated.elapsed()) >= LEAVING_TAKES;
-            let may_spare = (full_for >= SPARE_AFTER && self.is_stuck) || nobody_leaves;
+            let patience = if self.all_are_busy { SPARE_AFTER } else { STANDSTILL };
+            let may_spare = self.note_full() >= patience && self.moved_up.0.elapsed() >= STANDSTILL;
             let spare = OptionFuture::from(
                 self.spare.clone().filter(|_| may_spare).map(Semaphore::acquire_owned),
             );
@@ -202,18 +214,32 @@ impl ConnectionCap {
         if self.server_is_full() || seats.len() >= self.most_in_process {
             return None;
         }
+        self.moved_up.1 += 1;
+        if self.moved_up.1 >= self.most.min(self.most_in_process).div_ceil(8) {
+            self.moved_up = (Instant::now(), 0);
+        }
+        Some(self.add_seat(&mut seats))
+    }
+
+    /// For the one client that was accepted but had no seat at the close. It has its descriptor.
+    pub(super) fn seat_above_the_cap(&self) -> Seat {
+        self.add_seat(&mut seats())
+    }
+
+    fn add_seat(&self, seats: &mut Slab<SeatRecord>) -> Seat {
         self.open.fetch_add(1, Relaxed);
-        self.last_seated = Instant::now();
-        let record = SeatRecord { server: self.open.clone(), occupant: None };
-        Some(Seat(SeatKind::Usual(seats.insert(record))))
+        Seat(SeatKind::Usual(
+            seats.insert(SeatRecord { server: self.open.clone(), occupant: None }),
+        ))
     }
 
     fn server_is_full(&self) -> bool {
         self.open.load(Relaxed) >= self.most
     }
 
-    /// If it is the process that is full, the connections of any server will do.
-    fn evict(&mut self) {
+    /// If it is the process that is full, the connections of any server will do. Gives whether
+    /// enough of them are idle for the waiting clients to move up.
+    fn evict(&mut self) -> bool {
         let only_ours = self.server_is_full();
         let (limit, set_by) = match only_ours {
             true => (self.most, "max_connections"),
@@ -229,13 +255,13 @@ impl ConnectionCap {
             .filter_map(|(_, seat)| seat.occupant.as_ref()?.upgrade())
             .collect();
         let batch = limit.div_ceil(8);
-        self.is_stuck = occupants.iter().filter(|occupant| !occupant.is_at_work()).count() < batch;
         let mut idle: Vec<_> = occupants
             .iter()
             .filter_map(|occupant| Some((occupant.idleness()?, occupant)))
             .collect();
         idle.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
         idle.iter().take(batch).for_each(|(_, occupant)| occupant.retire());
+        occupants.iter().filter(|occupant| !occupant.is_at_work()).count() >= batch
     }
 }
 

@@ -42,8 +42,9 @@ fn try_bind_all(addresses: &[SocketAddr]) -> io::Result<Vec<TcpListener>> {
                 }
                 listeners.push(listener);
             }
-            // Some of our clients would reach whoever has it.
-            Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
+            Err(error) if !is_absent(&error) && addresses.len() > 1 => {
+                return Err(io::Error::new(error.kind(), format!("{address}: {error}")));
+            }
             // Such as `::1` in a container without IPv6.
             Err(error) => {
                 log!(debug, %address, %error, "cannot bind one of a server's addresses");
@@ -56,6 +57,12 @@ fn try_bind_all(addresses: &[SocketAddr]) -> io::Result<Vec<TcpListener>> {
         return Err(first_error.unwrap_or_else(none));
     }
     Ok(listeners)
+}
+
+/// Whether a failure to bind only says that this machine lacks the address. If it is taken, clients
+/// would reach whoever has it, and if it is forbidden they would reach nobody.
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    !matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied)
 }
 
 fn bind(address: SocketAddr, has_ipv4_twin: bool) -> io::Result<TcpListener> {
