@@ -82,6 +82,8 @@ fn measure(main: &str, dependencies: &str) -> Result<[f64; 4]> {
 
     let cargo = |arguments: &[&str]| {
         let mut cargo = Command::new("cargo");
+        // cargo builds a path dependency incrementally, which it never does to one from a registry.
+        cargo.env("CARGO_INCREMENTAL", "0");
         output(cargo.args(arguments).current_dir(project).env_remove("CARGO_TARGET_DIR"))
     };
     let timed = |arguments| {
