@@ -75,15 +75,31 @@ impl Probe {
             Self::Ready if health.is_degraded() => (200, "degraded"),
             _ => (200, "ok"),
         };
-        let phase = health.phase().to_string();
-        let mut body = json!({ "fields": {}, "phase": phase, "status": status });
-        for (path, status) in health.fields() {
-            body["fields"][path] = status.name().into();
-        }
-        for (path, times) in &health.tasks {
+        let fields = object(health.fields(), |status, json| {
+            json.extend(["\"", status.name(), "\""]);
+        });
+        let tasks = health.tasks.iter().map(|(path, times)| (path.as_str(), times));
+        let tasks = object(tasks, |times, json| {
             let [last, next] = [times.last_success, times.next_run].map(|it| it.map(timestamp));
-            body["tasks"][path] = json!({ "last_success": last, "next_run": next });
-        }
-        (code, body.to_string())
+            json.push_str(&json!({ "last_success": last, "next_run": next }).to_string());
+        });
+        let tasks =
+            if health.tasks.is_empty() { String::new() } else { format!(r#","tasks":{tasks}"#) };
+        let phase = health.phase();
+        (code, format!(r#"{{"fields":{fields},"phase":"{phase}","status":"{status}"{tasks}}}"#))
     }
+}
+
+/// A JSON object whose keys are the paths of fields. Those are Rust identifiers and dots, so they
+/// need no escaping, and a `serde_json::Value` would cost a probe more than all its other work.
+fn object<'h, T>(
+    entries: impl Iterator<Item = (&'h str, T)>,
+    write: impl Fn(T, &mut String),
+) -> String {
+    let mut json = String::from("{");
+    for (path, value) in entries {
+        json.extend([if json.len() > 1 { ",\"" } else { "\"" }, path, "\":"]);
+        write(value, &mut json);
+    }
+    json + "}"
 }

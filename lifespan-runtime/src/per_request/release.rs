@@ -41,7 +41,7 @@ impl Used {
             handled = handled.map(R::into_failure);
         }
         let outcome = handled.as_ref().map_or(Outcome::Panicked, R::outcome);
-        if let Some(released) = self.release(held, outcome) {
+        if let Some(released) = self.release(held, outcome).map(Work::run) {
             if !outcome.is_success() {
                 let _ = timeout(ERROR_WAIT, released).await;
             } else if !released.await {

@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -32,7 +32,7 @@ pub(super) struct RequestValue {
     pub(super) field: FieldId,
     /// That of the first use, so that what is logged later still belongs to the request.
     span: Span,
-    /// The acquire, for whoever waits for it to poll. `None` during a poll, and once it has a task.
+    /// The acquire, until the first who waits for it begins it.
     acquiring: sync::Mutex<Option<Work>>,
     acquired: SetOnce<()>,
     /// The request ended before the acquire did.
@@ -73,14 +73,6 @@ struct AcquireEnded(Arc<RequestValue>);
 impl Drop for AcquireEnded {
     fn drop(&mut self) {
         let _ = self.0.acquired.set(());
-    }
-}
-
-struct DetachOnDrop<'a>(&'a RequestValue);
-
-impl Drop for DetachOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.detach_acquire();
     }
 }
 
@@ -128,27 +120,14 @@ impl RequestValue {
         self.field == lease.origin.field && Arc::ptr_eq(&self.access, lease.origin.access())
     }
 
-    /// Polls the acquire to its end. If this is dropped first, a task takes over.
+    /// Begins the acquire if nobody has, and waits for its end.
     pub(super) async fn acquired(&self) {
-        let _detach = DetachOnDrop(self);
-        let mut ended = pin!(self.acquired.wait());
-        poll_fn(|cx| {
-            self.poll_acquire(cx);
-            if self.is_acquiring() { ended.poll_unpin(cx).map(drop) } else { Poll::Ready(()) }
-        })
-        .await;
-    }
-
-    fn poll_acquire(&self, cx: &mut Context<'_>) {
-        let Some(mut acquire) = self.acquiring.lock().take() else { return };
-        if acquire.poll_unpin(cx).is_pending() {
-            *self.acquiring.lock() = Some(acquire);
+        let unbegun = self.acquiring.lock().take();
+        if let Some(mut acquire) = unbegun {
+            poll_fn(|cx| Poll::Ready(acquire.poll_once(cx))).await;
+            acquire.detach();
         }
-    }
-
-    fn detach_acquire(&self) {
-        let acquire = self.is_acquiring().then(|| self.acquiring.lock().take());
-        acquire.flatten().into_iter().for_each(Work::detach);
+        self.acquired.wait().await;
     }
 
     /// After [`Self::acquired`].
@@ -189,7 +168,8 @@ impl RequestValue {
 
     pub(super) fn abandon(&self) {
         self.abandoned.cancel();
-        self.detach_acquire();
+        let unbegun = self.acquiring.lock().take();
+        unbegun.into_iter().for_each(Work::detach);
     }
 
     pub(super) fn is_held(&self) -> bool {

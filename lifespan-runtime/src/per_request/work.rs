@@ -1,8 +1,10 @@
-//! An acquire or a release that its request polls, and that goes on if the request is dropped.
+//! An acquire or a release, which goes on whatever becomes of its request.
 //!
-//! A task for each would cost every request two spawns, and under actix-web four trips between
-//! threads. This spawns one only when nobody is left to poll the work.
+//! The request polls it once, and it gets a task only if it has to wait. The request must not poll
+//! it further: a future in a `select!` may be kept but not polled, and an actix-web worker may be
+//! blocked by another handler.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -15,7 +17,7 @@ use crate::base::tracker::{Label, Ticket};
 use crate::report::FieldId;
 use crate::state::Access;
 
-/// Gives whether the work succeeded. Dropping this before its end moves the work into a task.
+/// Dropping this before its end moves the work into a task.
 pub(super) struct Work(Option<Unfinished>);
 
 struct Unfinished {
@@ -43,20 +45,25 @@ impl Work {
         self
     }
 
-    /// Says that the drop is meant.
-    pub(super) fn detach(self) {}
-}
+    /// Polls it here, and if it has to wait, awaits its task.
+    pub(super) async fn run(mut self) -> bool {
+        match (poll_fn(|cx| Poll::Ready(self.poll_once(cx))).await, self.0.take()) {
+            (_, Some(work)) => work.runtime.clone().spawn(work).await.unwrap_or(false),
+            (succeeded, None) => succeeded,
+        }
+    }
 
-impl Future for Work {
-    type Output = bool;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<bool> {
+    /// Gives whether it has ended and succeeded.
+    pub(super) fn poll_once(&mut self, cx: &mut Context<'_>) -> bool {
         // Taken out, so that work which panics is not spawned afterwards.
-        let mut work = self.0.take().expect("polled after completion");
+        let Some(mut work) = self.0.take() else { return false };
         let polled = work.poll_unpin(cx);
         self.0 = polled.is_pending().then_some(work);
-        polled
+        polled == Poll::Ready(true)
     }
+
+    /// Says that the drop is meant.
+    pub(super) fn detach(self) {}
 }
 
 impl Drop for Work {

@@ -15,7 +15,8 @@ use tokio::sync::Semaphore;
 use tonic::Status;
 
 use crate::base::sync::Mutex;
-use crate::http::hyper::{Request, Respond, Response, is_grpc};
+use crate::http::hyper::{Request, Respond, Response, is_grpc, upload};
+use crate::server::RequestScope;
 
 /// The bytes that the waiting calls of one connection may hold: four of tonic's largest messages.
 const MOST_READ_AHEAD: usize = 16 << 20;
@@ -42,6 +43,10 @@ pub(super) fn limited(respond: Respond, most: usize, load_shed: bool) -> Respond
                         () = body.fill(&room) => return refusal(&request),
                     };
                     *request.body_mut() = Body::new(body);
+                    // A per-request field would take the old body for one that a handler reads.
+                    if request.extensions().get::<RequestScope>().is_some() {
+                        upload::share(&mut request, None);
+                    }
                     turn
                 }
             };
@@ -98,5 +103,9 @@ impl http_body::Body for ReadAhead {
             Some(frame) => Poll::Ready(Some(frame)),
             None => Pin::new(&mut self.rest).poll_frame(cx),
         }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.frames.is_empty() && self.rest.is_end_stream()
     }
 }

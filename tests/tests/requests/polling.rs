@@ -1,4 +1,4 @@
-//! A request polls its own acquires and releases. These must still end when it does not.
+//! A request begins its own acquires and releases. These must go on whatever it does next.
 
 use std::future::pending;
 use std::time::Duration;
@@ -51,18 +51,18 @@ async fn the_stop_cancels_a_release_whose_request_it_cannot_drop() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_acquire_whose_extractor_is_kept_but_not_polled_ends_after_the_response() {
+async fn an_acquire_whose_extractor_is_kept_but_not_polled_goes_on() {
     async fn park(State(link): State<Link<App>>, mut parts: Parts) {
         let extract = async move { app::Slow::from_request_parts(&mut parts, &link).await.is_ok() };
         let mut extract = extract.boxed();
         assert!((&mut extract).now_or_never().is_none());
         tokio::spawn(sleep(5 * SECOND).map(|()| drop(extract)));
+        sleep(2 * SECOND).await;
     }
 
     let (_running, router, events) = start(get(park)).await;
     assert_eq!(fetch(&router, "/").await.0, 200);
-    sleep(2 * SECOND).await;
-    assert_eq!(events.take(), ["Cancelled"]);
+    assert_eq!(events.take(), ["Status(200)"]);
 }
 
 #[tokio::test(start_paused = true)]

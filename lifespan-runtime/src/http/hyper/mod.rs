@@ -12,7 +12,7 @@ mod respond;
 mod service;
 pub(crate) mod setters;
 mod stream_limit;
-mod upload;
+pub(crate) mod upload;
 
 use std::sync::Arc;
 

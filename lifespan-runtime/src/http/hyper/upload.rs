@@ -51,7 +51,7 @@ impl http_body::Body for Upload {
 
 /// Leaves an `Unread<Body>` in the extensions, if there is a body to wait for. Without a `timeout`,
 /// it keeps the one that the server gave.
-pub(super) fn share(request: &mut Request, timeout: Option<Duration>) {
+pub(crate) fn share(request: &mut Request, timeout: Option<Duration>) {
     if request.body().is_end_stream() || request.method() == http::Method::CONNECT {
         return;
     }

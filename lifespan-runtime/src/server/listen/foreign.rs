@@ -74,7 +74,14 @@ impl ForeignListener {
                     Some(_) => timeout(QUIET, clients.next()).await.ok().flatten(),
                 };
                 let Some((socket, peer)) = client else { return Ok(()) };
-                let seat = seat_or_report(&mut cap, &context).await;
+                let seat = match closed {
+                    Some(_) => seat_or_report(&mut cap, &context).await,
+                    None => tokio::select! {
+                        biased;
+                        seat = cap.seat() => seat,
+                        () = &mut closing => cap.seat_above_the_cap(),
+                    },
+                };
                 connected(Box::new(Seated { socket, seat }), peer);
             }
         })
