@@ -94,10 +94,8 @@ impl Budget {
         }
     }
 
-    /// Half of the hooks' time that is left if other hooks wait for this one, and otherwise all.
     pub(super) fn for_one_drain_hook(&self, others_wait: bool) -> Duration {
-        let share = left_until(self.drain_hooks_by) / if others_wait { 2 } else { 1 };
-        share.max(SHORTEST_RELEASE)
+        share_until(self.drain_hooks_by, others_wait).max(SHORTEST_RELEASE)
     }
 
     pub(super) async fn drain(&self) {
@@ -123,10 +121,8 @@ impl Budget {
         finished
     }
 
-    /// Half of the tasks' time that is left if other tasks wait for this one, and otherwise all.
     pub(super) async fn for_one_task(&self, others_wait: bool, work: impl Future) -> bool {
-        let share = left_until(self.tasks_by) / if others_wait { 2 } else { 1 };
-        self.until(Instant::now() + share, work).await
+        self.until(Instant::now() + share_until(self.tasks_by, others_wait), work).await
     }
 
     pub(super) async fn for_the_rest(&self, work: impl Future) -> bool {
@@ -156,6 +152,11 @@ impl Budget {
             () = async { if end > Instant::now() { sleep_until(end).await } } => false,
         }
     }
+}
+
+/// Half of the time that is left if others wait for their turn, and otherwise all of it.
+fn share_until(end: Instant, others_wait: bool) -> Duration {
+    left_until(end) / if others_wait { 2 } else { 1 }
 }
 
 pub(super) fn left_until(end: Instant) -> Duration {

@@ -16,7 +16,9 @@ impl Engine {
         let hook = |(id, _): (FieldId, _)| Some((id, self.fields.steps[id].drain?));
         let mut hooks: Vec<_> = self.fields.plan.iter().filter_map(hook).collect();
         // Asked anew each time, since a slow `on_startup` may succeed while other hooks drain.
-        let is_owed = |(id, _): &(FieldId, Code)| self.owes(*id);
+        let is_owed = |(id, _): &(FieldId, Code)| {
+            self.fields.reporter.status(*id) == Status::Up && !self.skips_hook(*id)
+        };
         while let Some(newest) = hooks.iter().rposition(is_owed) {
             let (id, code) = hooks.remove(newest);
             let others_wait = hooks.iter().any(is_owed);
@@ -25,13 +27,6 @@ impl Engine {
             self.drain(id, code, limit.anew(Some(self.fields.reporter.control.hurried.clone())))
                 .await;
         }
-    }
-
-    /// As with `on_shutdown`: what `on_startup` did is undone even if a later step fails the start.
-    fn owes(&self, id: FieldId) -> bool {
-        let was_serving = self.turns.was_ready() && !self.is_in_an_absent_mount(id);
-        self.fields.reporter.status(id) == Status::Up
-            && (was_serving || !self.fields.is_lone_shutdown_hook(id))
     }
 
     async fn drain(&self, id: FieldId, code: Code, limit: Limit) {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use futures_util::future::select_all;
 
+use super::Engine;
 use super::life::Life;
 use super::limit::Limit;
-use crate::report::{Action, FailureKind, Problem, Status};
+use crate::report::{Action, FailureKind, FieldId, Problem, Status};
 use crate::step::{Cell, Deps};
 
 /// A field whose turn has passed while it was still in use.
@@ -17,13 +18,19 @@ pub(super) struct Kept<'e> {
     _needs: Deps,
 }
 
+impl Engine {
+    /// A hook without `on_startup` has no start of its own to undo. Its `on_drain` and `on_shutdown`
+    /// run only if all came up.
+    pub(super) fn skips_hook(&self, id: FieldId) -> bool {
+        self.fields.is_lone_shutdown_hook(id)
+            && (!self.turns.was_ready() || self.is_in_an_absent_mount(id))
+    }
+}
+
 impl<'e> Life<'e> {
     pub(super) async fn unwind(mut self) -> Option<Box<Kept<'e>>> {
         let (turns, field) = (&self.engine.turns, self.field);
-        // A hook without `on_startup` has no start of its own to undo. It runs only if all came up.
-        if self.fields.is_lone_shutdown_hook(self.id)
-            && (!turns.was_ready() || self.engine.is_in_an_absent_mount(self.id))
-        {
+        if self.engine.skips_hook(self.id) {
             self.attempt.owes_release = false;
         }
         while let Some(successor) = self.record.take_successor() {

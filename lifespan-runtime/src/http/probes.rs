@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::base::clock::timestamp;
+use crate::report::Health;
 use crate::server::ServerContext;
 
 /// The header of the 503 for a request that is no probe, on a connection that is only for probes.
@@ -78,16 +79,23 @@ impl Probe {
         let fields = object(health.fields(), |status, json| {
             json.extend(["\"", status.name(), "\""]);
         });
-        let tasks = health.tasks.iter().map(|(path, times)| (path.as_str(), times));
-        let tasks = object(tasks, |times, json| {
-            let [last, next] = [times.last_success, times.next_run].map(|it| it.map(timestamp));
-            json.push_str(&json!({ "last_success": last, "next_run": next }).to_string());
-        });
-        let tasks =
-            if health.tasks.is_empty() { String::new() } else { format!(r#","tasks":{tasks}"#) };
+        let tasks = tasks_entry(&health);
         let phase = health.phase();
         (code, format!(r#"{{"fields":{fields},"phase":"{phase}","status":"{status}"{tasks}}}"#))
     }
+}
+
+/// With its leading comma, and empty if no task has times.
+fn tasks_entry(health: &Health) -> String {
+    if health.tasks.is_empty() {
+        return String::new();
+    }
+    let tasks = health.tasks.iter().map(|(path, times)| (path.as_str(), times));
+    let tasks = object(tasks, |times, json| {
+        let [last, next] = [times.last_success, times.next_run].map(|it| it.map(timestamp));
+        json.push_str(&json!({ "last_success": last, "next_run": next }).to_string());
+    });
+    format!(r#","tasks":{tasks}"#)
 }
 
 /// A JSON object whose keys are the paths of fields. Those are Rust identifiers and dots, so they

@@ -2,11 +2,9 @@
 //!
 //! Both run as [`Work`], so they outlive a request that is cancelled.
 
-use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
-use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -123,9 +121,8 @@ impl RequestValue {
     /// Begins the acquire if nobody has, and waits for its end.
     pub(super) async fn acquired(&self) {
         let unbegun = self.acquiring.lock().take();
-        if let Some(mut acquire) = unbegun {
-            poll_fn(|cx| Poll::Ready(acquire.poll_once(cx))).await;
-            acquire.detach();
+        if let Some(acquire) = unbegun {
+            acquire.begin().await;
         }
         self.acquired.wait().await;
     }

@@ -47,19 +47,24 @@ impl Work {
 
     /// Polls it here, and if it has to wait, awaits its task.
     pub(super) async fn run(mut self) -> bool {
-        match (poll_fn(|cx| Poll::Ready(self.poll_once(cx))).await, self.0.take()) {
-            (_, Some(work)) => work.runtime.clone().spawn(work).await.unwrap_or(false),
-            (succeeded, None) => succeeded,
+        let ended = self.poll_once().await;
+        match self.0.take() {
+            Some(work) => work.runtime.clone().spawn(work).await.unwrap_or(false),
+            None => ended == Poll::Ready(true),
         }
     }
 
-    /// Gives whether it has ended and succeeded.
-    pub(super) fn poll_once(&mut self, cx: &mut Context<'_>) -> bool {
+    /// Polls it here, and leaves the rest to a task.
+    pub(super) async fn begin(mut self) {
+        let _ = self.poll_once().await;
+    }
+
+    async fn poll_once(&mut self) -> Poll<bool> {
         // Taken out, so that work which panics is not spawned afterwards.
-        let Some(mut work) = self.0.take() else { return false };
-        let polled = work.poll_unpin(cx);
+        let mut work = self.0.take().expect("it is polled here only once");
+        let polled = poll_fn(|cx| Poll::Ready(work.poll_unpin(cx))).await;
         self.0 = polled.is_pending().then_some(work);
-        polled == Poll::Ready(true)
+        polled
     }
 
     /// Says that the drop is meant.

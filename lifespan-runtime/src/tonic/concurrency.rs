@@ -11,7 +11,7 @@ use axum::response::IntoResponse;
 use futures_util::FutureExt;
 use http::StatusCode;
 use http_body::{Body as _, Frame};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 
 use crate::base::sync::Mutex;
@@ -32,28 +32,35 @@ pub(super) fn limited(respond: Respond, most: usize, load_shed: bool) -> Respond
         }
         let (respond, turns, room) = (respond.clone(), turns.clone(), room.clone());
         Box::pin(async move {
-            let _turn = match free {
-                Ok(turn) => Ok(turn),
-                Err(_) => {
-                    let rest = std::mem::take(request.body_mut());
-                    let mut body = ReadAhead { frames: VecDeque::new(), rest };
-                    let turn = tokio::select! {
-                        biased;
-                        turn = turns.acquire_owned() => turn,
-                        () = body.fill(&room) => return refusal(&request),
-                    };
-                    *request.body_mut() = Body::new(body);
-                    // A per-request field would take the old body for one that a handler reads.
-                    if request.extensions().get::<RequestScope>().is_some() {
-                        upload::share(&mut request, None);
-                    }
-                    turn
-                }
+            let turn = match free {
+                Ok(turn) => Some(turn),
+                Err(_) => wait_for_a_turn(turns, &room, &mut request).await,
             };
+            let Some(_turn) = turn else { return refusal(&request) };
             let call = respond.lock()(request);
             call.await
         })
     })
+}
+
+/// Reads the body ahead meanwhile. Gives `None` if there is no more `room` for it.
+async fn wait_for_a_turn(
+    turns: Arc<Semaphore>,
+    room: &Semaphore,
+    request: &mut Request,
+) -> Option<OwnedSemaphorePermit> {
+    let mut body = ReadAhead { frames: VecDeque::new(), rest: std::mem::take(request.body_mut()) };
+    let turn = tokio::select! {
+        biased;
+        turn = turns.acquire_owned() => turn.expect("it is never closed"),
+        () = body.fill(room) => return None,
+    };
+    *request.body_mut() = Body::new(body);
+    // A per-request field would take the old body for one that a handler reads.
+    if request.extensions().get::<RequestScope>().is_some() {
+        upload::share(request, None);
+    }
+    Some(turn)
 }
 
 fn refusal(request: &Request) -> Response {

@@ -73,7 +73,7 @@ impl Worker {
     /// Whether the run is this replica's. While the slot lasts, a store that fails is asked again,
     /// so that one stale connection does not cost a nightly job its night.
     async fn claim<'w>(&'w self, code: Code, slot: Slot, unwell: &mut Option<Unwell<'w>>) -> bool {
-        let (stopping, instant) = (&self.reporter().control.stopping, timestamp(slot.instant));
+        let (stopping, instant) = (&self.reporter().control.stopping, || timestamp(slot.instant));
         for (failures, delay) in Retry::times(0).delays().enumerate() {
             let problem = match self.ask(code, slot.instant).await {
                 Ok(true) => return true,
@@ -83,8 +83,9 @@ impl Worker {
                 }
                 Ok(false) => {
                     let doubt = format!(
-                        "the run at {instant} is taken: by another replica, or by the claim whose \
-                         answer was lost"
+                        "the run at {} is taken: by another replica, or by the claim whose answer \
+                         was lost",
+                        instant()
                     );
                     self.trouble.log(Action::Claim, Problem::error(doubt), "skipping it");
                     break;
@@ -97,7 +98,11 @@ impl Worker {
                 self.trouble.log(Action::Claim, problem.clone(), "asking again");
             }
             if !has_time || stopping.run_until_cancelled(sleep(delay)).await.is_none() {
-                self.trouble.log(Action::Claim, problem, &format!("skipping the run at {instant}"));
+                self.trouble.log(
+                    Action::Claim,
+                    problem,
+                    &format!("skipping the run at {}", instant()),
+                );
                 break;
             }
         }

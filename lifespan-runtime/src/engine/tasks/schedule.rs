@@ -1,6 +1,6 @@
 //! When a periodic task runs: at an interval since its launch, or by a [`Timetable`].
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, sleep};
 
@@ -71,7 +71,7 @@ impl<'w> Schedule<'w> {
     pub(super) fn interval(&self) -> Duration {
         match &self.times {
             Times::Ticks(ticks) => ticks.interval.period(),
-            Times::Timetable(timetable) => timetable.interval(),
+            Times::Timetable(timetable) => timetable.interval,
         }
     }
 
@@ -113,7 +113,7 @@ impl Ticks<'_> {
             delay = Duration::ZERO;
             self.interval.reset_immediately();
         } else {
-            self.trouble.next_run(self.at(left_until(self.next) + delay));
+            self.trouble.next_run(self.clock.now() + left_until(self.next) + delay);
         }
         self.interval.tick().await;
         self.next = Instant::now() + self.interval.period();
@@ -121,9 +121,5 @@ impl Ticks<'_> {
         if !delay.is_zero() {
             sleep(delay).await;
         }
-    }
-
-    fn at(&self, from_now: Duration) -> SystemTime {
-        self.clock.now() + from_now
     }
 }

@@ -93,7 +93,8 @@ pub(super) struct Timetable<'w> {
     has_jumped: bool,
     /// What the wall clock showed at the last [`Self::look`], and when that was.
     looked: (SystemTime, Instant),
-    last: Option<Slot>,
+    /// From the instant that was given last to the one after it.
+    pub(super) interval: Duration,
     /// From a run that nobody made until the next one begins.
     unwell: Option<Unwell<'w>>,
 }
@@ -109,7 +110,6 @@ impl<'w> Timetable<'w> {
         let launched = clock.now();
         // A restart may have fallen on an instant. Only a claim can tell whether that has run.
         let passed = if is_claimed { launched - (LATEST + jitter) } else { launched };
-        let ((given, last, unwell), looked) = (Default::default(), (launched, Instant::now()));
         Self {
             instants,
             jitter,
@@ -118,11 +118,11 @@ impl<'w> Timetable<'w> {
             trouble,
             launched,
             passed,
-            given,
+            given: VecDeque::new(),
             has_jumped: true,
-            looked,
-            last,
-            unwell,
+            looked: (launched, Instant::now()),
+            interval: LONGEST,
+            unwell: None,
         }
     }
 
@@ -169,10 +169,6 @@ impl<'w> Timetable<'w> {
         if let Some(slot) = due.filter(|_| !self.is_claimed) {
             self.skip(slot, slot.instant, "the service was stopping");
         }
-    }
-
-    pub(super) fn interval(&self) -> Duration {
-        self.last.map_or(LONGEST, |slot| slot.interval)
     }
 
     pub(super) fn until_next(&self) -> Duration {
@@ -236,7 +232,7 @@ impl<'w> Timetable<'w> {
         if self.given.len() > MOST_STRETCHES {
             self.given.pop_front();
         }
-        (self.passed, self.last, self.unwell) = (slot.instant, Some(slot), None);
+        (self.passed, self.interval, self.unwell) = (slot.instant, slot.interval, None);
     }
 
     /// Passes over `slot`, and all others up to `until`. Gives whether any was this process's to run.
